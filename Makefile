@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+# The tests' interpreter: the packages of .venv, but Emberline built with bounds checks.
+CHECKED := $(CURDIR)/build/checked-venv/bin
+EDITABLE := install --quiet --no-build-isolation --no-deps --editable .
+export PATH := $(BIN):$(PATH)
+
+.PHONY: install checked test test-core test-sdk lint lint-core bench clean
+
+## install: set up .venv, with an optimised build that follows the source
+install: .venv/installed
+
+.venv/requirements: requirements-dev.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --no-compile --requirement $<
+	touch $@
+
+.venv/installed: .venv/requirements pyproject.toml
+	$(BIN)/python -m pip $(EDITABLE) -Cbuild-dir=build/release
+	touch $@
+
+checked: build/checked-venv/installed
+
+build/checked-venv/installed: .venv/requirements pyproject.toml
+	$(BIN)/python -m venv --without-pip build/checked-venv
+	$(BIN)/python -c 'import site; print(site.getsitepackages()[0])' \
+		> "$$($(CHECKED)/python -c 'import site; print(site.getsitepackages()[0])')/shared.pth"
+	$(CHECKED)/python -m pip $(EDITABLE) --ignore-installed -Cbuild-dir=build/checked \
+		-Csetup-args=-Dchecked=true -Csetup-args=-Dbaselines=true
+	touch $@
+
+## test: everything that needs no toolchain but Python's
+test: install test-core test-sdk
+
+test-core: checked
+	$(CHECKED)/python -m pytest $(ARGS)
+
+test-sdk:
+	$(MAKE) -C sdk test
+
+## lint: ruff, mypy and the layer rule
+lint: lint-core
+	$(MAKE) -C sdk lint
+
+lint-core: .venv/requirements
+	ruff check .
+	ruff format --check .
+	mypy
+	PYTHONPATH=src MESONPY_EDITABLE_SKIP=$(CURDIR)/build/release lint-imports
+
+clean:
+	rm -rf .venv build dist

@@ -1,0 +1,54 @@
+project('emberline', 'c', 'cython',
+  meson_version: '>=1.3',
+  default_options: ['buildtype=release', 'b_ndebug=if-release'])
+
+fs = import('fs')
+py = import('python').find_installation(pure: false)
+cython = find_program(meson.get_compiler('cython').cmd_array()[0])
+
+# The files under src/emberline that Cython compiles. Each is installed as an extension alone.
+kernels = [
+  'model/interner.py',
+
+  # formats
+
+  # tree
+]
+
+# Every compiler directive is here, for the kernels and the baselines alike.
+checks = get_option('checked') ? 'True' : 'False'
+cython_flags = [
+  '-3', '--depfile', '-I', meson.project_source_root() / 'src',
+  '-X', f'boundscheck=@checks@,initializedcheck=@checks@',
+  '-X', 'wraparound=False,cdivision=True,binding=False,auto_pickle=False',
+]
+c_flags = get_option('checked') ? ['-O1'] : []
+
+# Cython's memoryview support, compiled once and not into every kernel.
+runtime = custom_target(output: '_cython_runtime.c',
+  command: [cython, '-3', '--generate-shared', '@OUTPUT@'])
+py.extension_module('_cython_runtime', runtime, c_args: ['-O1'],
+  install: true, subdir: 'emberline')
+
+compiled = {}
+foreach kernel : kernels
+  compiled += {'emberline' / kernel: 'src/emberline' / kernel}
+endforeach
+if get_option('baselines')
+  foreach name : []
+    compiled += {f'emberline_baselines/@name@.py': f'benchmarks/compiled/@name@.py'}
+  endforeach
+endif
+
+foreach installed, source : compiled
+  module = fs.replace_suffix(installed, '').replace('/', '.')
+  c_source = custom_target(input: source, output: module + '.c', depfile: module + '.c.dep',
+    command: [cython, cython_flags, '--shared', 'emberline._cython_runtime',
+      '--module-name', module, '@INPUT@', '-o', '@OUTPUT@'])
+  py.extension_module(fs.stem(installed), c_source, c_args: c_flags,
+    install: true, subdir: fs.parent(installed))
+endforeach
+
+install_subdir('src/emberline', install_dir: py.get_install_dir(), install_tag: 'python-runtime',
+  exclude_files: kernels,
+  exclude_directories: ['__pycache__'])

@@ -1,0 +1,1 @@
+"""Emberline: a continuous profiler with exact flame graphs."""

@@ -1,0 +1,1 @@
+"""What every layer speaks: profiles as columns, labels, selectors, times and errors."""

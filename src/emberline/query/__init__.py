@@ -1,0 +1,1 @@
+"""Questions about profiles, the same for files and for a store."""

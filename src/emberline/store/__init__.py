@@ -1,0 +1,1 @@
+"""Durable storage: log, head, blocks, catalog, compaction and retention."""

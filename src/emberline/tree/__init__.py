@@ -1,0 +1,1 @@
+"""Compiled stack trees: build, freeze, merge, descend, tabulate."""
