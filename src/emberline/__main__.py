@@ -1,0 +1,5 @@
+"""`python -m emberline`."""
+
+from emberline.cli import main
+
+main(prog_name="emberline")
