@@ -11,6 +11,12 @@ kernels = [
   'model/interner.py',
 
   # formats
+  'formats/folded.py',
+  'formats/ids.py',
+  'formats/pprof_decoder.py',
+  'formats/pprof_labels.py',
+  'formats/pprof_writer.py',
+  'formats/wire.py',
 
   # tree
 ]

@@ -1,0 +1,44 @@
+"""gzip, with a bound on what it inflates to: https://www.rfc-editor.org/rfc/rfc1952"""
+
+import re
+
+from isal import igzip_lib
+
+from emberline.model.errors import InputError
+from emberline.model.limits import FILE_LIMITS, MIB, Limits
+
+_MAGIC = b"\x1f\x8b"
+_PADDING = re.compile(rb"\0*")
+_FIRST_PIECE = MIB // 4
+_LATER_PIECE = 4096
+
+
+def inflate(data: bytes, limits: Limits = FILE_LIMITS) -> bytes:
+    """Every member of gzip data, joined. Data that is not gzip is returned as it is."""
+    if not data.startswith(_MAGIC):
+        return data
+    view = memoryview(data)
+    pieces: list[bytes] = []
+    at = inflated = 0
+    while at < len(data):
+        if not data.startswith(_MAGIC, at):
+            raise InputError(f"at byte {at:,}: what follows the gzip data is not gzip")
+        member = igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP)
+        # Input goes in by doubling pieces: what a member leaves of its last one is copied.
+        step = _LATER_PIECE if at else _FIRST_PIECE
+        while not member.eof:
+            piece = view[at : at + step]
+            if not piece:
+                raise InputError(f"at byte {at:,}: the gzip data is cut short")
+            try:
+                pieces.append(member.decompress(piece, limits.max_inflated_bytes - inflated + 1))
+            except igzip_lib.IsalError as error:  # type: ignore[misc]
+                raise InputError(f"the gzip data is damaged: {error}") from None
+            inflated += len(pieces[-1])
+            limits.check("max_inflated_bytes", inflated, "bytes once inflated")
+            at += len(piece)
+            step *= 2
+        at -= len(member.unused_data)
+        if padding := _PADDING.match(data, at):
+            at = padding.end()
+    return b"".join(pieces)
