@@ -13,10 +13,15 @@ kernels = [
   # formats
   'formats/folded.py',
   'formats/ids.py',
+  'formats/output.py',
   'formats/pprof_decoder.py',
   'formats/pprof_labels.py',
   'formats/pprof_writer.py',
   'formats/wire.py',
+
+  # server
+  'server/pyroscope/encode.py',
+  'server/pyroscope/transcode.py',
 
   # tree
 ]

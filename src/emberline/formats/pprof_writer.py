@@ -3,8 +3,9 @@
 import cython
 import numpy as np
 from cython.cimports.emberline.formats import pprof_fields as fields
+from cython.cimports.emberline.formats.output import Output
 from cython.cimports.emberline.formats.pprof_fields import ConstNumbers, Function, Number
-from cython.cimports.emberline.formats.wire import DELIMITED, VARINT
+from cython.cimports.emberline.formats.wire import VARINT
 from cython.cimports.emberline.model.interner import Interner
 from cython.cimports.emberline.model.native import (
     BytePointer,
@@ -15,16 +16,15 @@ from cython.cimports.emberline.model.native import (
     ConstU64s,
     Frame,
     I32s,
-    U8s,
     i32,
     i64,
     u8,
     u64,
 )
-from cython.cimports.libc.string import memcmp, memcpy, memmove
+from cython.cimports.libc.string import memcmp
 
 from emberline.formats.units import written_unit
-from emberline.model.columns import backing, grown, offsets_of
+from emberline.model.columns import offsets_of
 from emberline.model.profile import Profile, SampleType
 
 
@@ -35,93 +35,6 @@ def write_pprof(profile: Profile) -> bytes:
     order, each with its frames, tags, numbers and ids.
     """
     return _Encoder(profile).encode(profile)
-
-
-@cython.final
-@cython.cclass
-class _Output:
-    """Protobuf fields, end to end."""
-
-    data: U8s
-    size: i64
-
-    def __init__(self, capacity: int) -> None:
-        self.data = np.empty(capacity + 64, np.uint8)
-
-    def view(self) -> memoryview:
-        return backing(self.data)[: self.size].data
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def _grow(self, extra: i64) -> i32:
-        with cython.gil:
-            self.data = grown(self.data, self.size + extra)
-        return 0
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def varint(self, value: u64) -> i32:
-        if self.size + 10 > self.data.shape[0]:
-            self._grow(10)
-        size: i64 = self.size
-        while value >= 0x80:
-            self.data[size] = value & 0x7F | 0x80
-            value >>= 7
-            size += 1
-        self.data[size] = value
-        self.size = size + 1
-        return 0
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def integer(self, number: i32, value: i64) -> i32:
-        if value != 0:
-            self.varint(number << 3 | VARINT)
-            self.varint(value)
-        return 0
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def text(self, number: i32, text: BytePointer, size: i64) -> i32:
-        self.varint(number << 3 | DELIMITED)
-        self.varint(size)
-        if self.size + size >= self.data.shape[0]:
-            self._grow(size + 1)
-        memcpy(cython.address(self.data[self.size]), text, size)
-        self.size += size
-        return 0
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def open(self, number: i32) -> i64:
-        """Start a nested field, with one byte for its length. Give the result to `close`."""
-        self.varint(number << 3 | DELIMITED)
-        self.varint(0)
-        return self.size
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def close(self, start: i64) -> i32:
-        length: i64 = self.size - start
-        extra: i64 = 0
-        while length >> 7 * (extra + 1):
-            extra += 1
-        if extra:
-            if self.size + extra > self.data.shape[0]:
-                self._grow(extra)
-            body: cython.pointer[u8] = cython.address(self.data[start])
-            memmove(body + extra, body, length)
-        self.size = start - 1
-        self.varint(length)
-        self.size += length
-        return 0
 
 
 @cython.final
@@ -145,10 +58,10 @@ class _Encoder:
     location_of: I32s  # of a frame that is a location on its own
     mapping_count: i32
 
-    sample_table: _Output
-    mapping_table: _Output
-    location_table: _Output
-    function_table: _Output
+    sample_table: Output
+    mapping_table: Output
+    location_table: Output
+    function_table: Output
 
     def __init__(self, profile: Profile) -> None:
         self.text = profile.strings.data if len(profile.strings.data) else b"\0"
@@ -160,13 +73,13 @@ class _Encoder:
         self.string_of = np.zeros(len(profile.strings), np.int32)
         self.mapping_of = np.zeros(len(profile.strings), np.int32)
         self.location_of = np.zeros(len(profile.frames), np.int32)
-        self.sample_table = _Output(128 * len(profile))
-        self.mapping_table = _Output(256)
-        self.location_table = _Output(24 * len(profile.frames))
-        self.function_table = _Output(12 * len(profile.frames))
+        self.sample_table = Output(128 * len(profile))
+        self.mapping_table = Output(256)
+        self.location_table = Output(24 * len(profile.frames))
+        self.function_table = Output(12 * len(profile.frames))
 
     def encode(self, profile: Profile) -> bytes:
-        header: _Output = _Output(256)
+        header: Output = Output(256)
         for kind in profile.types:
             self._write_type(header, fields.PROFILE_SAMPLE_TYPE, kind)
         if any(profile.period_type):
@@ -175,7 +88,7 @@ class _Encoder:
         header.integer(fields.PROFILE_DURATION, profile.duration)
         header.integer(fields.PROFILE_PERIOD, profile.period)
         self._write_samples(profile)
-        string_table: _Output = self._string_table()
+        string_table: Output = self._string_table()
         if profile.types:
             default = self._intern(profile.types[profile.default_type].name)
             if default == 0:  # which would mean no default: an empty name gets its own index
@@ -189,16 +102,16 @@ class _Encoder:
         return int(self.strings.intern(text.encode(errors="replace")))
 
     @cython.cfunc
-    def _write_type(self, output: _Output, number: i32, kind: SampleType) -> None:
+    def _write_type(self, output: Output, number: i32, kind: SampleType) -> None:
         start: i64 = output.open(number)
         output.integer(fields.TYPE_NAME, self._intern(kind.name))
         output.integer(fields.TYPE_UNIT, self._intern(written_unit(kind)))
         output.close(start)
 
     @cython.cfunc
-    def _string_table(self) -> _Output:
+    def _string_table(self) -> Output:
         offsets: ConstI64s = self.strings.offsets
-        output: _Output = _Output(offsets[self.strings.count] + 4 * self.strings.count)
+        output: Output = Output(offsets[self.strings.count] + 4 * self.strings.count)
         index: i64
         with cython.nogil:
             for index in range(self.strings.count):
@@ -224,7 +137,7 @@ class _Encoder:
         numbers: ConstNumbers = profile.number_sets.numbers
         number_offsets: ConstI64s = profile.number_sets.offsets
 
-        output: _Output = self.sample_table
+        output: Output = self.sample_table
         sample: i64
         index: i64
         with cython.nogil:

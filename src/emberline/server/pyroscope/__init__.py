@@ -1,0 +1,1 @@
+"""Pyroscope's protocol: what its clients send, and what Grafana asks."""
