@@ -9,7 +9,9 @@ import click
 from emberline.model.errors import EmberlineError
 
 # `emberline NAME` is the click command NAME in cli/NAME.py, imported only when it is needed.
-COMMANDS: list[str] = []
+COMMANDS = [
+    "token",
+]
 
 
 class _Failure(click.ClickException):

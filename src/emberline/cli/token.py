@@ -1,0 +1,73 @@
+"""`emberline token`: make, list and revoke the server's tokens."""
+
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from emberline.cli.data_folder import data_option
+from emberline.model.errors import InputError
+from emberline.model.times import SECOND
+from emberline.server.access import ACCESS_FILE, Scope, Tokens, open_access
+
+
+@click.group()
+def token() -> None:
+    """Make, list and revoke the server's tokens.
+
+    A server with a token asks every client for one. Changes reach a running server at once.
+    """
+
+
+@token.command()
+@click.argument("name")
+@click.option(
+    "--scope",
+    "scopes",
+    type=click.Choice([scope.value for scope in Scope]),
+    multiple=True,
+    required=True,
+    help="What it may do; repeat for more than one. Admin includes read and write.",
+)
+@click.option("--tenant", help="The only tenant that it reaches.")
+@data_option
+def create(name: str, scopes: tuple[str, ...], tenant: str | None, data: Path) -> None:
+    """Make a token and print it. Only its hash is kept, so it is shown this once.
+
+    \b
+      emberline token create agents --scope write
+      emberline token create grafana --scope read --tenant payments
+    """
+    with closing(open_access(data)) as database:
+        click.echo(Tokens(database).create(name, map(Scope, scopes), tenant))
+
+
+@token.command("list")
+@data_option
+def list_tokens(data: Path) -> None:
+    """Show each token's name, scopes, tenant and age."""
+    rows = [("NAME", "SCOPES", "TENANT", "CREATED")]
+    with closing(open_access(_existing(data))) as database:
+        for known in Tokens(database).all():
+            created = datetime.fromtimestamp(known.created // SECOND, UTC)
+            scopes = ",".join(known.scopes)
+            rows.append((known.name, scopes, known.tenant or "any", f"{created:%Y-%m-%dT%H:%MZ}"))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+@token.command()
+@click.argument("name")
+@data_option
+def revoke(name: str, data: Path) -> None:
+    """Delete a token."""
+    with closing(open_access(_existing(data))) as database:
+        Tokens(database).revoke(name)
+
+
+def _existing(data: Path) -> Path:
+    if not (data / ACCESS_FILE).exists():
+        raise InputError(f"{data}: there are no tokens here; is this the server's --data folder?")
+    return data
