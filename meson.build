@@ -11,9 +11,15 @@ kernels = [
   'model/interner.py',
 
   # formats
+  'formats/call_tree.py',
   'formats/folded.py',
   'formats/ids.py',
   'formats/output.py',
+  'formats/jfr_constants.py',
+  'formats/jfr_metadata.py',
+  'formats/jfr_recording.py',
+  'formats/jfr_values.py',
+  'formats/messages.py',
   'formats/pprof_decoder.py',
   'formats/pprof_labels.py',
   'formats/pprof_writer.py',

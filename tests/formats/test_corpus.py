@@ -19,7 +19,6 @@ if not (CORPUS / "expected.json").exists():
     pytest.skip(f"no corpus at {CORPUS}; EMBERLINE_CORPUS names it", allow_module_level=True)
 
 FILES = json.loads((CORPUS / "expected.json").read_text())
-FILES = [file for file in FILES if file["format"] in ("pprof", "folded")]
 NANOSECONDS = {"nanoseconds": 1, "microseconds": 10**3, "milliseconds": 10**6, "seconds": 10**9}
 
 
@@ -39,7 +38,7 @@ def test_a_file_gives_its_expected_values(file):
         if isinstance(expected["total"], float):
             slack = expected["total"] * 1e-9
         elif format_name == "jfr" and kind.unit == "nanoseconds":
-            slack = int((profile.values[profile.type_index(kind.name)] != 0).sum())
+            slack = self_values(profile, kind.name.partition(":")[0]).total()  # 1 ns an event
         assert abs(found.total() * factor - expected["total"]) <= slack, kind
         for name, value in wanted.items():
             assert abs(found[name] * factor - value) <= slack, (kind, name)
