@@ -1,0 +1,1 @@
+"""The SDK against its peers. Run as `make bench`."""
