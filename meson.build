@@ -30,6 +30,18 @@ kernels = [
   'server/pyroscope/transcode.py',
 
   # tree
+  'tree/descent.py',
+  'tree/details.py',
+  'tree/freeze.py',
+  'tree/heap.py',
+  'tree/layout.py',
+  'tree/merge.py',
+  'tree/names.py',
+  'tree/stack_cache.py',
+  'tree/stack_tree.py',
+  'tree/tabulate.py',
+  'tree/walk.py',
+  'tree/weigh.py',
 ]
 
 # Every compiler directive is here, for the kernels and the baselines alike.
@@ -37,7 +49,7 @@ checks = get_option('checked') ? 'True' : 'False'
 cython_flags = [
   '-3', '--depfile', '-I', meson.project_source_root() / 'src',
   '-X', f'boundscheck=@checks@,initializedcheck=@checks@',
-  '-X', 'wraparound=False,cdivision=True,binding=False,auto_pickle=False',
+  '-X', 'wraparound=False,cdivision=True,binding=False,auto_pickle=False,show_performance_hints=False',
 ]
 c_flags = get_option('checked') ? ['-O1'] : []
 

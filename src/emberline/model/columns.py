@@ -24,10 +24,10 @@ def backing(view: Any) -> NDArray[Any]:
     return view.base
 
 
-def grown(view: Any, needed: int = 0) -> NDArray[Any]:
-    """A copy of a view's array, at least doubled, with room for `needed` items."""
+def grown(view: Any, needed: int = 0, most: int = INT64_MAX) -> NDArray[Any]:
+    """A copy of a view's array, doubled (up to `most`), with room for `needed` items."""
     array = backing(view)
-    larger = np.empty_like(array, shape=max(needed, 2 * len(array)))
+    larger = np.empty_like(array, shape=max(needed, min(2 * len(array), most)))
     larger.view(np.uint8)[: array.nbytes] = array.view(np.uint8)
     return larger
 

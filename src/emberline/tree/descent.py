@@ -1,0 +1,393 @@
+"""The best-first descent that finds the heaviest nodes of many trees at once. Compiled.
+
+A flame node is a set of cursors, one for each tree node that it merges. Expanding it meets the
+children of every cursor and groups them by function. Nodes too light to be shown are never
+expanded, so the work follows the size of the answer and not that of the trees.
+"""
+
+from collections.abc import Sequence
+
+import cython
+import numpy as np
+from cython.cimports.emberline.model.native import (
+    ConstI32s,
+    ConstI64s,
+    I32s,
+    I64s,
+    U64s,
+    i32,
+    i64,
+    u64,
+)
+from cython.cimports.emberline.tree.heap import Heap
+from cython.cimports.emberline.tree.structs import (
+    BUCKETS,
+    Candidate,
+    Candidates,
+    ConstNodes,
+    Cursor,
+    Cursors,
+    Group,
+    Groups,
+    HeapEntry,
+    NodePointer,
+    Source,
+)
+from cython.cimports.libc.stdint import INT64_MAX
+from cython.cimports.libc.string import memcpy, memset
+
+from emberline.model.columns import Bools, Int32s, Int64s, Records, backing, grown
+from emberline.tree.frozen import WeightedTree
+from emberline.tree.records import CANDIDATE, GROUP
+
+
+@cython.final
+@cython.cclass
+class Descent:
+    """One search, used once: `add_source` for each tree, `start`, any `enter`, then `run`.
+
+    A cursor that walks towards callees stands on the node of its flame node. One that walks
+    towards callers (its source has parents) stands on the next caller; on the root, it has ended.
+    """
+
+    owners: list[object]  # the arrays that `sources` points into
+    sources: cython.pointer[Source]
+    source_count: i32
+    divisors: I64s
+    cursors: Cursors
+    cursor_count: i64
+    candidates: Candidates
+    candidate_count: i32
+    root: i32
+    limit: i64
+
+    # One expansion's groups, and by function the position of its group plus 1.
+    groups: Groups
+    group_count: i32
+    group_of: I32s
+    kept: U64s  # function << 32 | group
+    only_function: i32
+
+    # The candidates by class of weight. At least `limit` are in classes from `floor` up, once
+    # it is above 0, so no lighter node can be shown.
+    buckets: I64s
+    floor: i32
+    from_floor: i64
+
+    def __init__(self, trees: int, functions: int, divisors: Sequence[int]) -> None:
+        storage: U64s = np.zeros(trees * cython.sizeof(Source) // 8 + 1, np.uint64)
+        self.owners = [backing(storage)]
+        self.sources = cython.cast(cython.pointer[Source], cython.address(storage[0]))
+        self.divisors = np.array([divisors[0], divisors[len(divisors) - 1]], np.int64)
+        self.candidates = np.empty(1 << 15, CANDIDATE)
+        self.groups = np.empty(functions, GROUP)
+        self.group_of = np.zeros(functions, np.int32)
+        self.kept = np.empty(functions, np.uint64)
+        self.buckets = np.zeros(BUCKETS, np.int64)
+        self.only_function = -1
+
+    def add_source(
+        self, weighted: WeightedTree, functions: Int32s, side: int, parents: Int32s | None
+    ) -> None:
+        """`functions` maps the tree's names into the merged names. `side` is 0, or 1 in a diff."""
+        self.owners += [weighted, functions, parents]
+        source: cython.pointer[Source] = self.sources + self.source_count
+        self.source_count += 1
+        nodes: ConstNodes = weighted.tree.nodes
+        values: ConstI64s = weighted.values
+        magnitudes: ConstI64s = weighted.magnitudes
+        ids: ConstI32s = functions
+        source.nodes = cython.address(nodes[0])
+        source.values = cython.address(values[0])
+        source.magnitudes = cython.address(magnitudes[0])
+        source.side = side
+        if ids.shape[0]:
+            source.functions = cython.address(ids[0])
+        if parents is not None:
+            ids = parents
+            source.parents = cython.address(ids[0])
+
+    def start(self, cursors: Records) -> None:
+        """Make the root of these CURSOR records, which the descent then owns."""
+        self.cursors = cursors
+        self.cursor_count = len(cursors)
+        root: cython.pointer[Candidate] = cython.address(self.candidates[0])
+        memset(root, 0, cython.sizeof(Candidate))
+        root.cursors = self.cursor_count
+        self.candidate_count = 1
+        position: i64
+        with cython.nogil:
+            for position in range(self.cursor_count):
+                cursor: Cursor = self.cursors[position]
+                root.total[self.sources[cursor.source].side] += cursor.value
+                root.own[self.sources[cursor.source].side] += self._own(cursor)
+                root.weight += min(cursor.magnitude, INT64_MAX - root.weight)
+
+    def enter(self, function: i32) -> None:
+        """Make the root's child with this function the root. There may be none, as for -1."""
+        self.limit = 0x7FFFFFFF
+        self.only_function = function
+        if function >= 0:
+            with cython.nogil:
+                self._expand(self.root, 0)
+        self.only_function = -1
+        if self.candidates[self.root].children:
+            self.root = self.candidates[self.root].first_child
+        else:
+            memset(cython.address(self.candidates[self.root]), 0, cython.sizeof(Candidate))
+
+    def run(self, limit: i64, skip: i64) -> tuple[Records, int, tuple[int, int, int], int]:
+        """Find the `limit` best nodes under the root, without its `skip` best children.
+
+        Returns the candidates, the root among them, the cut and the number of nodes found. The
+        cut (weight, depth, ties) admits all heavier nodes, all as heavy but shallower, and the
+        first `ties` by path of those with just that weight and depth.
+        """
+        backing(self.buckets).fill(0)
+        self.limit, self.floor, self.from_floor = limit, 0, 0
+        heap: Heap = Heap()
+        best: HeapEntry = HeapEntry(weight=INT64_MAX, depth=0, candidate=self.root)
+        ties: i64 = 0
+        found: i64 = 0
+        child: i32
+        with cython.nogil:
+            while found < limit:
+                self._expand(best.candidate, skip if found == 0 else 0)
+                first: i32 = self.candidates[best.candidate].first_child
+                for child in range(first, first + self.candidates[best.candidate].children):
+                    heap.push(self.candidates[child].weight, best.depth + 1, child)
+                if heap.size == 0:
+                    break
+                before: HeapEntry = best
+                best = heap.pop()
+                ties = (
+                    ties + 1 if best.weight == before.weight and best.depth == before.depth else 1
+                )
+                found += 1
+        candidates = backing(self.candidates)[: self.candidate_count]
+        return candidates, self.root, (best.weight, best.depth, ties), found
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def _expand(self, parent: i32, skip: i64) -> i32:
+        """Two passes: weigh all the children, then make cursors for those that may be shown."""
+        self.group_count = 0
+        self._meet_children(parent, False)
+        number: i32
+        for number in range(self.group_count):
+            self._settle_weight(cython.address(self.groups[number]))
+        if skip > 0:
+            with cython.gil:
+                self._leave_out(parent, skip)
+        kept: i32 = self._choose()
+        if kept > 0:
+            self._make_candidates(parent, kept)
+        for number in range(self.group_count):
+            self.group_of[self.groups[number].function] = 0
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _meet_children(self, parent: i32, placing: cython.bint) -> cython.void:
+        first: i64 = self.candidates[parent].first_cursor
+        position: i64
+        for position in range(first, first + self.candidates[parent].cursors):
+            cursor: Cursor = self.cursors[position]
+            source: cython.pointer[Source] = self.sources + cursor.source
+            nodes: NodePointer = source.nodes
+            node: i32 = cursor.node
+            if source.parents:
+                if node != 0:
+                    cursor.node = source.parents[node]
+                    self._meet(source.functions[nodes[node].function], cursor, placing)
+                continue
+            end: i32 = node + nodes[node].subtree_size
+            node += 1
+            while node < end:
+                sibling: i32 = node + nodes[node].subtree_size
+                low: i32 = nodes[node].first_stack
+                high: i32 = nodes[sibling].first_stack
+                cursor.magnitude = source.magnitudes[high] - source.magnitudes[low]
+                if cursor.magnitude != 0:
+                    cursor.value = source.values[high] - source.values[low]
+                    cursor.node = node
+                    self._meet(source.functions[nodes[node].function], cursor, placing)
+                node = sibling
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _meet(self, function: i32, cursor: Cursor, placing: cython.bint) -> cython.void:
+        if self.only_function >= 0 and function != self.only_function:
+            return
+        group: cython.pointer[Group]
+        if self.group_of[function] == 0:
+            group = cython.address(self.groups[self.group_count])
+            memset(group, 0, cython.sizeof(Group))
+            group.function = function
+            group.next_cursor = -1
+            self.group_count += 1
+            self.group_of[function] = self.group_count
+        group = cython.address(self.groups[self.group_of[function] - 1])
+        if not placing:
+            side: i64 = self.sources[cursor.source].side
+            group.total[side] += cursor.value
+            group.magnitude[side] += cursor.magnitude
+            group.cursors += 1
+        elif group.next_cursor >= 0:
+            self.cursors[group.next_cursor] = cursor
+            group.next_cursor += 1
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _settle_weight(self, group: cython.pointer[Group]) -> cython.void:
+        """Leave the weight in `magnitude[0]`: the larger side, once both are on one scale."""
+        side: i32
+        if self.divisors[0] != self.divisors[1]:
+            for side in range(2):
+                if group.magnitude[side] != 0:
+                    group.magnitude[side] = (group.magnitude[side] - 1) // self.divisors[side] + 1
+        group.magnitude[0] = max(group.magnitude[0], group.magnitude[1])
+
+    @cython.cfunc
+    def _leave_out(self, parent: i32, count: i64) -> None:
+        """Take away the parent's own value and best children, leaving what was its remainder."""
+        groups = backing(self.groups)[: self.group_count]
+        best = _best(groups["magnitude"][:, 0], groups["function"], count)
+        groups["magnitude"][best] = 0
+        side: i32
+        for side in range(2):
+            self.candidates[parent].total[side] = groups["total"][~best, side].sum()
+            self.candidates[parent].own[side] = 0
+        self.candidates[parent].weight = groups["magnitude"][:, 0].sum()
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def _choose(self) -> i32:
+        """List in `kept`, by name, the groups that may yet be shown. Returns how many."""
+        number: i32
+        for number in range(self.group_count):
+            bucket: i32 = _bucket(self.groups[number].magnitude[0])
+            if bucket >= self.floor:
+                self.buckets[bucket] += 1
+                self.from_floor += 1
+        while self.from_floor - self.buckets[self.floor] >= self.limit:
+            self.from_floor -= self.buckets[self.floor]
+            self.floor += 1
+        kept: i32 = 0
+        in_order: cython.bint = True
+        for number in range(self.group_count):
+            if _bucket(self.groups[number].magnitude[0]) >= self.floor:
+                self.kept[kept] = cython.cast(u64, self.groups[number].function) << 32 | number
+                in_order &= kept == 0 or self.kept[kept - 1] < self.kept[kept]
+                kept += 1
+        if kept > self.limit or (not in_order and kept > 256):
+            with cython.gil:
+                return self._choose_among_many(kept)
+        if not in_order:
+            for number in range(1, kept):
+                key: u64 = self.kept[number]
+                at: i32 = number
+                while at > 0 and self.kept[at - 1] > key:
+                    self.kept[at] = self.kept[at - 1]
+                    at -= 1
+                self.kept[at] = key
+        return kept
+
+    @cython.cfunc
+    def _choose_among_many(self, kept: i32) -> i32:
+        keys = backing(self.kept)[:kept]
+        weights = backing(self.groups)["magnitude"][keys.astype(np.int32), 0]
+        best = np.sort(keys[_best(weights, keys, self.limit)])
+        keys[: len(best)] = best
+        return len(best)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def _make_candidates(self, parent: i32, kept: i32) -> i32:
+        if self.candidate_count + kept > self.candidates.shape[0]:
+            with cython.gil:
+                self.candidates = grown(self.candidates, self.candidate_count + kept)
+        first_child: i32 = self.candidate_count
+        start: i64 = self.cursor_count
+        end: i64 = start
+        number: i32
+        child: cython.pointer[Candidate]
+        for number in range(kept):
+            group: cython.pointer[Group] = cython.address(
+                self.groups[self.kept[number] & 0x7FFFFFFF]
+            )
+            child = cython.address(self.candidates[first_child + number])
+            memset(child, 0, cython.sizeof(Candidate))
+            child.total[0], child.total[1] = group.total[0], group.total[1]
+            child.weight = group.magnitude[0]
+            child.function = group.function
+            child.cursors = group.cursors
+            group.next_cursor = end
+            end += group.cursors
+        if end > self.cursors.shape[0]:
+            with cython.gil:
+                self.cursors = grown(self.cursors, max(end, 1 << 15))
+        self._meet_children(parent, True)
+
+        # The parent has no more use for its cursors: the children's take their place if they fit.
+        if end - start <= self.candidates[parent].cursors:
+            home: i64 = self.candidates[parent].first_cursor
+            size: i64 = (end - start) * cython.sizeof(Cursor)
+            memcpy(cython.address(self.cursors[home]), cython.address(self.cursors[start]), size)
+            start = home
+        else:
+            self.cursor_count = end
+        for number in range(kept):
+            child = cython.address(self.candidates[first_child + number])
+            child.first_cursor = start
+            while start < child.first_cursor + child.cursors:
+                cursor: Cursor = self.cursors[start]
+                child.own[self.sources[cursor.source].side] += self._own(cursor)
+                start += 1
+        self.candidates[parent].first_child = first_child
+        self.candidates[parent].children = kept
+        self.candidate_count += kept
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _own(self, cursor: Cursor) -> i64:
+        """The part of a cursor's value that goes to no child."""
+        source: cython.pointer[Source] = self.sources + cursor.source
+        if source.parents:
+            return cursor.value if cursor.node == 0 else 0
+        node: NodePointer = source.nodes + cursor.node
+        return source.values[node[1].first_stack] - source.values[node[0].first_stack]
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _bucket(weight: i64) -> i32:
+    """A weight's class: the exponent and first four bits of it as a float. Negative for 0."""
+    approximate: cython.double = weight
+    bits: i64 = 0
+    memcpy(cython.address(bits), cython.address(approximate), 8)
+    return (bits >> 48) - (1023 << 4)
+
+
+def _best(weights: Int64s, names: Records, count: int) -> Bools:
+    """Marks the `count` heaviest; among equals, the first by name."""
+    if count >= len(weights):
+        return np.ones(len(weights), np.bool_)
+    least = np.partition(weights, len(weights) - count)[len(weights) - count]
+    heavier, tied = weights > least, weights == least
+    last = count - np.count_nonzero(heavier) - 1
+    return heavier | (tied & (names <= np.partition(names[tied], last)[last]))

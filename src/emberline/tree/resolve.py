@@ -1,0 +1,103 @@
+"""Exact flame graphs of many weighted trees together."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from emberline.model.columns import Int32s, Records
+from emberline.tree import names as sorted_names
+from emberline.tree.descent import Descent
+from emberline.tree.flame import FlameGraph
+from emberline.tree.frozen import WeightedTree
+from emberline.tree.layout import lay_out
+from emberline.tree.records import CURSOR
+from emberline.tree.tabulate import outermost_calls
+from emberline.tree.walk import parents_of
+
+
+@dataclass(frozen=True)
+class Side:
+    """Trees to add up, and what to divide the sums by."""
+
+    trees: Sequence[WeightedTree]
+    divisor: int = 1
+
+
+# Where a walk of one tree starts: its cursors, and the tree's parents if it goes towards callers.
+Start = Callable[[WeightedTree], tuple[Records, Int32s | None]]
+
+
+def from_root(weighted: WeightedTree) -> tuple[Records, None]:
+    """The ordinary flame graph."""
+    root = np.zeros(1, np.int32)
+    return _cursors(weighted, root, root + len(weighted.tree)), None
+
+
+def from_leaves(weighted: WeightedTree) -> tuple[Records, Int32s]:
+    """The inverted one: the functions that were running, and under each its callers."""
+    tree = weighted.tree
+    has_samples = np.diff(weighted.magnitudes.take(tree.nodes["first_stack"])) != 0
+    nodes = np.flatnonzero(has_samples).astype(np.int32)
+    return _cursors(weighted, nodes, nodes + 1), parents_of(tree.nodes)
+
+
+def from_function(name: str, *, to_callers: bool) -> Start:
+    """One function's callees or callers. In a recursive stack its outermost call counts."""
+
+    def start(weighted: WeightedTree) -> tuple[Records, Int32s | None]:
+        tree = weighted.tree
+        function = sorted_names.find(tree.names, name)
+        if function < 0:
+            return np.empty(0, CURSOR), None
+        calls = outermost_calls(weighted, np.arange(len(tree.names)) == function)
+        cursors = _cursors(weighted, calls, calls + tree.nodes["subtree_size"][calls])
+        if not to_callers:
+            return cursors, None
+        parents = parents_of(tree.nodes)
+        cursors["node"] = parents[calls]
+        return cursors, parents
+
+    return start
+
+
+def resolve(
+    sides: Sequence[Side],
+    max_nodes: int | None,
+    path: Sequence[str] = (),
+    skip: int = 0,
+    start: Start = from_root,
+) -> FlameGraph:
+    """The `max_nodes` best nodes under `path`, not counting the root and remainders.
+
+    Nodes rank by weight, then depth, then path of names, so the answer does not depend on how
+    samples are split among trees. `skip` opens a remainder: it leaves out the root's own value
+    and that many of its best children.
+    """
+    sources = [(side, tree) for side in range(len(sides)) for tree in sides[side].trees]
+    names, functions = sorted_names.merge_names([weighted.tree.names for _, weighted in sources])
+    divisors = [side.divisor for side in sides]
+    descent = Descent(len(sources), len(names), divisors)
+    cursors = [np.empty(0, CURSOR)]
+    for number, (side, weighted) in enumerate(sources):
+        own_cursors, parents = start(weighted)
+        own_cursors["source"] = number
+        cursors.append(own_cursors)
+        descent.add_source(weighted, functions[number], side, parents)
+    descent.start(np.concatenate([part.view(np.uint8) for part in cursors]).view(CURSOR))
+    del cursors
+    for name in path:
+        descent.enter(sorted_names.find(names, name))
+    limit = np.iinfo(np.int32).max if max_nodes is None else max(max_nodes, 1)
+    return lay_out(*descent.run(limit, skip), names, divisors)
+
+
+def _cursors(weighted: WeightedTree, nodes: Int32s, ends: Int32s) -> Records:
+    """A cursor on each node, with the value of the nodes from it up to its end."""
+    first_stack = weighted.tree.nodes["first_stack"]
+    low, high = first_stack[nodes], first_stack[ends]
+    cursors = np.empty(len(nodes), CURSOR)
+    cursors["node"] = nodes
+    cursors["value"] = weighted.values[high] - weighted.values[low]
+    cursors["magnitude"] = weighted.magnitudes[high] - weighted.magnitudes[low]
+    return cursors
