@@ -1,0 +1,64 @@
+"""The samples that a question is about, from files or from a store, ready to be weighed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from emberline.model.cancel import Cancel
+from emberline.model.profile import SampleType
+from emberline.tree.frozen import WeightedTree
+from emberline.tree.stack_table import Detail
+
+
+class Part(Protocol):
+    """The selected samples of one tree."""
+
+    @property
+    def nbytes(self) -> int:
+        """What `weigh` will hold in memory."""
+
+    @property
+    def detail_bytes(self) -> int: ...
+    def weigh(self) -> WeightedTree: ...
+    def detail(self) -> Detail: ...
+
+
+class Room(Protocol):
+    """Where the memory for a question comes from."""
+
+    @property
+    def most(self) -> int:
+        """The most that a question should hold at once."""
+
+    def hold(self, size: int) -> AbstractContextManager[object]:
+        """Wait until so many bytes are free, and keep them for the length of the block."""
+
+
+class _Unbounded:
+    most = 1 << 62
+
+    def hold(self, size: int) -> AbstractContextManager[object]:
+        return nullcontext()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    type: SampleType
+    parts: Sequence[Part]
+    total: int
+    # The parts' sums are this many times too large: that is how averages stay whole numbers.
+    divisor: int = 1
+    period: int = 0
+    period_type: SampleType = field(default=SampleType("", ""))
+    time: int = 0
+    duration: int = 0
+    room: Room = field(default_factory=_Unbounded)
+    cancel: Cancel = field(default_factory=Cancel)
+
+    def weigh_each(self, factor: int = 1) -> Iterator[WeightedTree]:
+        """One tree after another, holding memory for `factor` times the largest."""
+        with self.room.hold(factor * max((part.nbytes for part in self.parts), default=0)):
+            for part in self.parts:
+                self.cancel.check()
+                yield part.weigh()

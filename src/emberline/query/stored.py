@@ -1,0 +1,238 @@
+"""Selects the samples of a store that match a query."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from emberline.model.cancel import Cancel
+from emberline.model.columns import INT64_MAX, Bools, Int64s, Records, exact_sum
+from emberline.model.errors import InputError, LimitError
+from emberline.model.labels import Labels
+from emberline.model.profile import SampleType
+from emberline.model.query import Query
+from emberline.query.selection import Selection
+from emberline.store.merge import read_rows
+from emberline.store.rollups import cover
+from emberline.store.run import Index, Run, Samples
+from emberline.store.snapshot import Snapshot, matching_rows
+from emberline.store.store import Store
+from emberline.tree.frozen import WeightedTree
+from emberline.tree.stack_table import Detail
+from emberline.tree.weigh import StackSums
+
+
+@contextmanager
+def select(store: Store, query: Query, cancel: Cancel | None = None) -> Iterator[Selection]:
+    """The selection is valid inside the `with` block, which keeps its files from being removed."""
+    if query.type is None:
+        raise InputError("a profile type is needed")
+    cancel = cancel or Cancel()
+    with store.snapshot(query) as snapshot:
+        query = snapshot.query
+        assert query.type is not None
+        counts = _profile_counts(snapshot, cancel) if query.average else None
+        divisor = 1 if counts is None else _common_divisor(snapshot, counts, cancel)
+        parts, total, period, first, last = [], 0, 0, INT64_MAX, 0
+        for run, index, rows in scan(snapshot, cancel):
+            factors = _factors(index, counts, divisor)
+            totals, series = row_totals(run, index.profiles, rows, query), index.profiles["series"]
+            for factor in np.unique(factors).tolist():
+                total += factor * exact_sum(totals[factors[series[rows]] == factor])
+            parts.append(_Part(run, query, cancel, _plan(index, rows[totals > 0], factors, query)))
+            period = max(period, int(index.profiles["period"][rows].max()))
+            times = index.profiles["time"][rows]
+            ends = times + np.clip(index.profiles["duration"][rows], 0, INT64_MAX - times)
+            first, last = min(first, int(times.min())), max(last, int(ends.max()))
+        if total > INT64_MAX:
+            raise LimitError("the selected values add up to more than 64 bits hold; select less")
+        yield Selection(
+            type=SampleType(query.type.sample_type, query.type.unit),
+            parts=[part for part in parts if len(part.rows)],
+            total=total // divisor,
+            divisor=divisor,
+            period=period,
+            period_type=SampleType(query.type.period_type, query.type.period_unit),
+            time=min(first, last),
+            duration=max(last - first, 0),
+            room=_Room(store, cancel),
+            cancel=cancel,
+        )
+
+
+def scan(snapshot: Snapshot, cancel: Cancel) -> Iterator[tuple[Run, Index, Int64s]]:
+    """Each run that has matching profile rows, its index, and those rows."""
+    for run in snapshot.runs():
+        cancel.check()
+        index = run.index()
+        rows = np.flatnonzero(matching_rows(index, snapshot.query))
+        if len(rows):
+            yield run, index, rows
+
+
+def row_totals(
+    run: Run, profiles: Records, rows: Int64s, query: Query, stacks: range | None = None
+) -> Int64s:
+    """Each row's total. Samples are read only to filter by span, trace or a range of stacks."""
+    if not (query.span_ids or query.trace_ids or stacks is not None):
+        return profiles["total"][rows]
+    totals = np.zeros(len(rows), np.int64)
+    for members, samples in read_rows(run, profiles.take(rows)):
+        marks = matching_samples(samples, query)
+        if stacks is not None:
+            marks &= (samples.stack >= stacks.start) & (samples.stack < stacks.stop)
+        row = np.repeat(members, profiles["samples"][rows[members]])
+        np.add.at(totals, row[marks], samples.value[marks])
+    return totals
+
+
+def matching_samples(samples: Samples, query: Query) -> Bools:
+    marks = np.ones(len(samples), np.bool_)
+    if query.span_ids:
+        wanted = np.array([one for one in query.span_ids if one], np.uint64)
+        marks &= samples.span_id is not None and np.isin(samples.span_id, wanted)
+    if query.trace_ids:
+        halves = np.array([divmod(one, 1 << 64) for one in query.trace_ids if one], np.uint64)
+        marks &= samples.trace_id is not None and np.isin(
+            samples.trace_id.view("S16").ravel(), halves.view("S16").ravel()
+        )
+    return marks
+
+
+@dataclass(frozen=True)
+class _Room:
+    store: Store
+    cancel: Cancel
+
+    @property
+    def most(self) -> int:
+        return self.store.options.task_bytes
+
+    def hold(self, size: int) -> AbstractContextManager[object]:
+        return self.store.budget.reserve_task(size, self.cancel)
+
+
+_ROW = np.dtype([(name, np.int64) for name in ("chunk", "start", "samples", "factor")])
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    run: Run
+    query: Query
+    cancel: Cancel
+    rows: Records  # of _ROW: the profiles and rollups to add
+
+    @property
+    def nbytes(self) -> int:
+        return self.run.shape.query_bytes
+
+    @property
+    def detail_bytes(self) -> int:
+        return self.run.shape.detail_bytes
+
+    def weigh(self) -> WeightedTree:
+        tree = self.run.tree()
+        sums = StackSums(tree.stack_count)
+        if self.query.span_ids or self.query.trace_ids:
+            for members, samples in read_rows(self.run, self.rows):
+                self.cancel.check()
+                factors = np.repeat(self.rows["factor"][members], self.rows["samples"][members])
+                sums.add(
+                    samples.stack, samples.value * factors * matching_samples(samples, self.query)
+                )
+        else:
+            for chunk in np.unique(self.rows["chunk"]).tolist():
+                self.cancel.check()
+                samples, here = self.run.samples(chunk), self.rows["chunk"] == chunk
+                places = (self.rows[name][here] for name in ("start", "samples", "factor"))
+                sums.add_rows(samples.stack, samples.value, *places)
+        values = sums.into_prefix_sums()
+        return WeightedTree(tree, values, values)
+
+    def detail(self) -> Detail:
+        return self.run.detail()
+
+
+def _plan(index: Index, rows: Int64s, factors: Int64s, query: Query) -> Records:
+    """What to read for these profile rows: the cover by rollups with the fewest samples."""
+    orders: Sequence[Sequence[str]]
+    if query.span_ids or query.trace_ids:
+        orders = [()]
+    elif len(np.unique(factors[factors > 0])) > 1:
+        orders = [("series_rollup",)]  # the others mix senders, which weigh differently
+    else:
+        orders = [
+            ("block_rollup", "hour_rollup", "series_rollup"),
+            ("block_rollup", "series_rollup", "hour_rollup"),
+        ]
+    plans = []
+    for levels in orders:
+        rollups, examples, rest = cover(index, rows, levels)
+        plan = np.empty(len(rollups) + len(rest), _ROW)
+        for name in ("chunk", "start", "samples"):
+            plan[name] = np.concatenate([index.rollups[name][rollups], index.profiles[name][rest]])
+        plan["factor"] = factors[index.profiles["series"][np.concatenate([examples, rest])]]
+        plans.append(plan)
+        if len(plan) <= 1:
+            break
+    return min(plans, key=lambda plan: int(plan["samples"].sum()))
+
+
+def sender_profiles(index: Index, query: Query) -> tuple[list[Labels], Int64s, Int64s]:
+    """The senders of a run, and for each profile of the query's type and range: sender and time.
+
+    A profile counts once however many tag sets it has, and whichever of them are selected.
+    """
+    senders: dict[Labels, int] = {}
+    sender_of = np.array([senders.setdefault(one.labels, len(senders)) for one in index.series])
+    whole = Query(type=query.type, start=query.start, end=query.end, profile_ids=query.profile_ids)
+    rows = index.profiles[matching_rows(index, whole)]
+    ids = (rows[name].view(np.int64) for name in ("id_high", "id_low"))
+    columns = np.stack([sender_of[rows["series"]], rows["time"], *ids])
+    columns = columns[:, np.lexsort(columns)]
+    is_first = np.ones(len(rows), np.bool_)
+    is_first[1:] = (columns[:, 1:] != columns[:, :-1]).any(0)
+    return list(senders), columns[0, is_first], columns[1, is_first]
+
+
+def _profile_counts(snapshot: Snapshot, cancel: Cancel) -> Counter[Labels]:
+    """How many profiles each selected sender has in the range."""
+    counts: Counter[Labels] = Counter()
+    selected = set()
+    for run in snapshot.runs():
+        cancel.check()
+        index = run.index()
+        senders, sender, _ = sender_profiles(index, snapshot.query)
+        counts.update(dict(zip(senders, np.bincount(sender).tolist(), strict=False)))
+        numbers = np.unique(index.profiles["series"][matching_rows(index, snapshot.query)])
+        selected |= {index.series[number].labels for number in numbers.tolist()}
+    return Counter({labels: counts[labels] for labels in selected})
+
+
+def _common_divisor(snapshot: Snapshot, counts: Counter[Labels], cancel: Cancel) -> int:
+    """A multiple of every count if sums can then still fit 64 bits, or else as large as fits.
+
+    A sender's values are multiplied by divisor / count, rounded up.
+    """
+    sums: Counter[Labels] = Counter()
+    for _, index, rows in scan(snapshot, cancel):
+        totals = index.profiles["total"][rows]
+        halves = np.zeros((2, len(index.series)), np.int64)
+        np.add.at(halves[0], index.profiles["series"][rows], totals >> 32)
+        np.add.at(halves[1], index.profiles["series"][rows], totals & 0xFFFFFFFF)
+        for series, high, low in zip(index.series, *halves.tolist(), strict=True):
+            sums[series.labels] += (high << 32) + low
+    average = sum(sums[labels] // count + 1 for labels, count in counts.items())
+    largest = max((INT64_MAX - sums.total()) // max(average, 1), max(counts.values(), default=1))
+    return min(math.lcm(*counts.values()), largest)
+
+
+def _factors(index: Index, counts: Counter[Labels] | None, divisor: int) -> Int64s:
+    """By series, what its values are multiplied by; 0 for a sender that is not selected."""
+    if counts is None:
+        return np.ones(len(index.series), np.int64)
+    shares = (counts[series.labels] for series in index.series)
+    return np.array([count and -(-divisor // count) for count in shares], np.int64)
