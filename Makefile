@@ -5,7 +5,7 @@ CHECKED := $(CURDIR)/build/checked-venv/bin
 EDITABLE := install --quiet --no-build-isolation --no-deps --editable .
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install checked test test-core test-sdk lint lint-core bench clean
+.PHONY: install checked run test test-clients test-core test-sdk lint lint-core bench clean
 
 ## install: set up .venv, with an optimised build that follows the source
 install: .venv/installed
@@ -29,11 +29,20 @@ build/checked-venv/installed: .venv/requirements pyproject.toml
 		-Csetup-args=-Dchecked=true -Csetup-args=-Dbaselines=true
 	touch $@
 
+## run: the server, and an example service that sends it profiles
+run: install
+	@exec $(BIN)/python examples/run.py $(ARGS)
+
 ## test: everything that needs no toolchain but Python's
 test: install test-core test-sdk
 
 test-core: checked
 	$(CHECKED)/python -m pytest $(ARGS)
+
+## test-clients: Pyroscope's own clients against the server; needs Go, Node, a JDK and Maven
+test-clients: checked
+	$(MAKE) -C tests/clients PYTHON=$(BIN)/python
+	$(CHECKED)/python -m pytest tests/clients $(ARGS)
 
 test-sdk:
 	$(MAKE) -C sdk test

@@ -10,6 +10,7 @@ from emberline.model.errors import EmberlineError
 
 # `emberline NAME` is the click command NAME in cli/NAME.py, imported only when it is needed.
 COMMANDS = [
+    "serve",
     "token",
 ]
 

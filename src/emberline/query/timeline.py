@@ -59,23 +59,23 @@ def timeline(
             keys = np.zeros((2, len(index.series)), np.int64)
             for number in np.unique(series).tolist():
                 one = index.series[number]
-                keys[0, number] = groups.setdefault(_group(one, group_by), len(groups))
+                keys[0, number] = groups.setdefault(group_of(one, group_by), len(groups))
                 keys[1, number] = query.average and senders.setdefault(one.labels, len(senders))
             steps = (index.profiles["time"][rows] - origin) // step
-            points.append(_summed([*keys[:, series], steps], [totals, np.ones_like(totals)]))
+            points.append(summed([*keys[:, series], steps], [totals, np.ones_like(totals)]))
         for run in snapshot.runs() if query.average else ():
             names, sender, times = sender_profiles(run.index(), snapshot.query)
             ids = np.array([senders.get(name, -1) for name in names], np.int64)[sender]
-            counts.append(_summed([ids, (times - origin) // step], [np.ones_like(ids)]))
+            counts.append(summed([ids, (times - origin) // step], [np.ones_like(ids)]))
     if magnitude > INT64_MAX:
         raise LimitError("the selected values add up to more than 64 bits hold; select less")
     joined = np.concatenate(points, axis=1)
-    group, sender, steps, values, profiles = _summed(list(joined[:3]), list(joined[3:]))
+    group, sender, steps, values, profiles = summed(list(joined[:3]), list(joined[3:]))
     if query.average:
         joined = np.concatenate(counts, axis=1)
-        *known, count = _summed(list(joined[:2]), [joined[2]])
+        *known, count = summed(list(joined[:2]), [joined[2]])
         values = values // count[np.searchsorted(_pairs(*known), _pairs(sender, steps))]
-        group, steps, values, profiles = _summed([group, steps], [values, profiles])
+        group, steps, values, profiles = summed([group, steps], [values, profiles])
     bounds = np.searchsorted(group, np.arange(len(groups) + 1))
     parts = {labels: slice(bounds[one], bounds[one + 1]) for labels, one in sorted(groups.items())}
     return [Line(labels, steps[at], values[at], profiles[at]) for labels, at in parts.items()]
@@ -105,12 +105,12 @@ def time_range(store: Store, tenant: str) -> tuple[int, int] | None:
         return found and (max(found[0], snapshot.query.start), found[1])
 
 
-def _group(series: Series, group_by: Sequence[str]) -> Labels:
+def group_of(series: Series, group_by: Sequence[str]) -> Labels:
     labels = series.all_labels() if group_by else {}
     return tuple(sorted({name: labels[name] for name in group_by if name in labels}.items()))
 
 
-def _summed(keys: list[Int64s], values: list[Int64s]) -> Int64s:
+def summed(keys: list[Int64s], values: list[Int64s]) -> Int64s:
     """The distinct keys, sorted, and below them the sums of the values for each."""
     order = np.lexsort(keys[::-1])
     ordered = np.stack(keys).take(order, axis=1)

@@ -1,10 +1,14 @@
 """How an error is told to a client: an HTTP status, and Connect's code and message."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from emberline.model.errors import (
     CancelledError,
     DamagedError,
     EmberlineError,
     InputError,
+    LimitError,
     UnavailableError,
 )
 
@@ -51,3 +55,12 @@ def as_http_error(error: Exception) -> HttpError:
     if isinstance(error, DamagedError):
         return HttpError(500, str(error))
     return HttpError(500, "internal error; the server's log has the details")
+
+
+@contextmanager
+def too_large() -> Iterator[None]:
+    """Within this, a limit is one on the size of the request."""
+    try:
+        yield
+    except LimitError as error:
+        raise HttpError(413, str(error)) from None

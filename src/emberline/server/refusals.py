@@ -5,14 +5,24 @@ import threading
 import time
 from dataclasses import dataclass
 
+from emberline.model.errors import EmberlineError
 from emberline.model.times import MINUTE, SECOND
-from emberline.server.failures import HttpError
+from emberline.server.failures import HttpError, as_http_error
 
 _log = logging.getLogger("emberline")
 
 _MOST_KEPT = 200
 _LONGEST_SERVICE = 200
 _LINES_A_SECOND = 10
+_CLIENT_LEFT = 499  # no refusal: the page leaves a query whenever its user moves on
+
+
+@dataclass
+class Sender:
+    """Who a request is from, as far as that is known yet."""
+
+    tenant: str | None = None
+    service: str | None = None
 
 
 @dataclass(frozen=True)
@@ -41,9 +51,18 @@ class Refusals:
         with self._lock:
             return list(reversed(self._recent.values()))
 
-    def add(self, tenant: str | None, route: str, service: str | None, error: HttpError) -> None:
+    def add(self, sender: Sender, route: str, error: Exception) -> HttpError:
+        """Note an error, and give what the client is to be told of it."""
+        if not isinstance(error, EmberlineError):
+            _log.error("failed route=%s", route, exc_info=error)
+        told = as_http_error(error)
+        if told.status != _CLIENT_LEFT:
+            self._note(sender, route, told)
+        return told
+
+    def _note(self, sender: Sender, route: str, error: HttpError) -> None:
         now = time.time_ns()
-        service = service and service[:_LONGEST_SERVICE]
+        tenant, service = sender.tenant, sender.service and sender.service[:_LONGEST_SERVICE]
         key = (tenant, route, service, error.status)
         with self._lock:
             last = self._recent.pop(key, None)

@@ -4,6 +4,7 @@ Only what Emberline reads or writes is here. The API is published at
 https://github.com/grafana/pyroscope/tree/main/api
 """
 
+from functools import cache
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
@@ -34,7 +35,6 @@ _MESSAGES = {
     "SeriesRequest": "matchers=1:string[] label_names=2:string[] start=3:int64 end=4:int64",
     "SeriesResponse": "labels_set=2:Labels[]",
     "StatsResponse": "data_ingested=1:bool oldest_profile_time=2:int64 newest_profile_time=3:int64",
-    "AnalyzeRequest": "start=2:int64 end=3:int64 query=4:string",
     # querier.v1: stacks
     "StacksRequest": f"""{_RANGE} max_nodes=5:int64 format=6:Format
         stack_trace_selector=7:StackSelector profile_id_selector=8:string[] async=9:Async
@@ -61,13 +61,11 @@ _MESSAGES = {
     "Point": "value=1:double timestamp=2:int64 exemplars=4:Exemplar[]",
     "Exemplar": """timestamp=1:int64 profile_id=2:string span_id=3:string value=4:int64
         labels=5:LabelPair[] trace_id=6:string""",
-    # settings.v1, capabilities.v1, status.v1
+    # settings.v1
     "Setting": "name=1:string value=2:string modifiedAt=3:int64",
     "OneSetting": "setting=1:Setting",
     "Settings": "settings=1:Setting[]",
     "SettingName": "name=1:string",
-    "FeatureFlags": "feature_flags=1:FeatureFlag[]",
-    "FeatureFlag": "name=1:string enabled=2:bool",
     # pprof, which a JSON client gets as JSON
     "Pprof": """sample_type=1:ValueType[] sample=2:Sample[] mapping=3:Mapping[]
         location=4:Location[] function=5:Function[] string_table=6:string[] time_nanos=9:int64
@@ -118,5 +116,6 @@ _POOL = descriptor_pool.DescriptorPool()
 _POOL.Add(_describe())
 
 
+@cache
 def message_class(name: str) -> Any:
     return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(f"{_PACKAGE}.{name}"))

@@ -1,0 +1,143 @@
+"""`emberline serve`: the server."""
+
+import contextlib
+import logging
+import resource
+import signal
+import time
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from emberline.cli.data_folder import data_option
+from emberline.model.errors import InputError
+from emberline.model.limits import Limits
+from emberline.model.sizes import format_size, parse_size
+from emberline.model.times import format_duration, parse_duration
+from emberline.server.options import Address, ServerOptions
+
+_Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+_SERVER, _LIMITS = ServerOptions(), Limits()
+
+
+class _Parsed(click.ParamType):  # type: ignore[type-arg]
+    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
+        self.name = name
+        self._parse = parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            parsed = self._parse(value)
+        except InputError as error:
+            self.fail(str(error), param, ctx)
+        return parsed or self.fail("it must be more than 0", param, ctx)
+
+
+_ADDRESS = _Parsed("host:port", Address.parse)
+_DURATION = _Parsed("duration", parse_duration)
+_SIZE = _Parsed("size", parse_size)
+_COUNT = click.IntRange(1, (1 << 31) - 1)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _flag(name: str, kind: Any, default: object, meaning: str, **more: Any) -> _Decorator:
+    if default is not None:
+        more.update(default=default, show_default=True)
+    variable = "EMBERLINE_" + name.upper().replace("-", "_")
+    metavar = "N" if kind is _COUNT else None
+    return click.option(
+        f"--{name}", type=kind, metavar=metavar, envvar=variable, help=meaning, **more
+    )
+
+
+def _limit(name: str, meaning: str) -> _Decorator:
+    default = getattr(_LIMITS, name.replace("-", "_"))
+    if name.endswith("bytes"):
+        return _flag(name, _SIZE, format_size(default), meaning)
+    return _flag(name, _COUNT, default, meaning)
+
+
+@click.command()
+@data_option
+@_flag("listen", _ADDRESS, str(_SERVER.listen), "Where to serve HTTP.")
+@_flag("grpc-listen", _ADDRESS, None, "Where to take OTLP over gRPC; by default nowhere.")
+@_flag("memory", _SIZE, "1GiB", "For recent data, caches and requests, together.")
+@_flag("retention", _DURATION, None, "Delete profiles older than this, such as 30d.")
+@_flag("max-disk", _SIZE, None, "Delete the oldest profiles to stay under this, such as 50GiB.")
+@_flag("tls-cert", _FILE, None, "Serve both ports over TLS, with this PEM certificate chain.")
+@_flag("tls-key", _FILE, None, "The certificate's PEM key.")
+@_flag("no-auth", None, None, "Ask for no token, even beyond loopback.", is_flag=True)
+@_flag("allow-host", str, None, "With no tokens, a name that clients may use.", multiple=True)
+@_flag("multi-tenant", None, None, "Keep tenants apart by X-Scope-OrgID.", is_flag=True)
+@_flag("upload-timeout", _DURATION, format_duration(_SERVER.upload_timeout), "For a slow sender.")
+@_flag("query-timeout", _DURATION, format_duration(_SERVER.query_timeout), "For one query.")
+@_limit("max-request-bytes", "In a request, as sent.")
+@_limit("max-inflated-bytes", "In a request, once inflated.")
+@_limit("max-samples", "In a profile.")
+@_limit("max-stack-depth", "Frames in a stack.")
+@_limit("max-labels", "In a series.")
+@_limit("max-series", "Of a tenant, active within an hour.")
+@_limit("max-flame-nodes", "In a flame graph.")
+@_flag("log-level", click.Choice(["debug", "info", "warning", "error"]), "info", "What to log.")
+def serve(
+    data: Path,
+    memory: int,
+    retention: int | None,
+    max_disk: int | None,
+    log_level: str,
+    **flags: Any,
+) -> None:
+    """Receive profiles, keep them, and answer queries.
+
+    Each option is also a variable: --max-disk is EMBERLINE_MAX_DISK.
+
+    \b
+      emberline serve
+      emberline serve --data /var/lib/emberline --listen 0.0.0.0:4040 --retention 30d
+    """
+    from emberline.server.serving import Server
+    from emberline.store.options import StoreOptions
+
+    limits = Limits(**{field.name: flags.pop(field.name) for field in fields(Limits)})
+    options = ServerOptions(**flags)
+    store_options = StoreOptions(
+        memory=memory, retention=retention, max_disk=max_disk, limits=limits
+    )
+    _start_log(log_level)
+    _allow_many_connections()
+    kept = [format_duration(retention)] if retention else []
+    kept += [f"at most {format_size(max_disk)}"] if max_disk else []
+
+    with Server(data, options, store_options) as server:
+
+        def announce() -> None:
+            click.echo(f"Emberline is listening on {server.url}")
+            if server.grpc_address:
+                click.echo(f"  OTLP/gRPC  {server.grpc_address}")
+            click.echo(f"  data       {data.resolve()}")
+            click.echo(f"  retention  {', '.join(kept) or 'none: profiles are kept for good'}")
+            needs_token = server.context.guard.needs_token()
+            click.echo(f"  auth       {'tokens' if needs_token else 'none: no token is asked for'}")
+
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: server.stop())
+        server.run(announce)
+    logging.getLogger("emberline").info("stopped")
+
+
+def _start_log(level: str) -> None:
+    logging.Formatter.converter = time.gmtime
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%FT%TZ")
+    logging.getLogger("emberline").setLevel(level.upper())
+
+
+def _allow_many_connections() -> None:
+    # Every profiled process keeps a connection, and the usual soft limit is 1,024 files.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 1 << 16 if hard == resource.RLIM_INFINITY else min(hard, 1 << 16)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,0 +1,41 @@
+"""What `/metrics` tells Prometheus. No label names a tenant or a service."""
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client import disable_created_metrics as _disable_created_metrics
+
+from emberline.store.upload import Receipt
+
+_SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        _disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(name, meaning, labels, namespace="emberline", registry=registry)
+
+        self._requests = counter("requests", "Requests answered.", "route", "status")
+        self._seconds = Histogram(
+            "emberline_request_duration_seconds",
+            "Time from a request's headers to its answer.",
+            ["route"],
+            buckets=_SECONDS,
+            registry=registry,
+        )
+        self._bytes = counter("received_bytes", "Bytes of accepted writes, as sent.")
+        self._stored = counter("profiles_stored", "Profiles made durable.")
+        self._repeated = counter("profiles_repeated", "Profiles known as retries, and skipped.")
+        self._negative = counter("negative_samples", "Samples left out for a negative value.")
+
+    def count_request(self, route: str, status: int, seconds: float) -> None:
+        self._requests.labels(route, status).inc()
+        self._seconds.labels(route).observe(seconds)
+
+    def count_write(self, size: int, receipt: Receipt) -> None:
+        self._bytes.inc(size)
+        self._stored.inc(receipt.stored)
+        self._repeated.inc(receipt.repeated)
+        self._negative.inc(receipt.negative_samples)
