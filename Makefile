@@ -5,7 +5,7 @@ CHECKED := $(CURDIR)/build/checked-venv/bin
 EDITABLE := install --quiet --no-build-isolation --no-deps --editable .
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install checked run test test-clients test-core test-sdk lint lint-core bench clean
+.PHONY: install checked run test test-clients test-core test-sdk fuzz lint lint-core bench clean
 
 ## install: set up .venv, with an optimised build that follows the source
 install: .venv/installed
@@ -46,6 +46,15 @@ test-clients: checked
 
 test-sdk:
 	$(MAKE) -C sdk test
+
+## fuzz: each reader under AddressSanitizer; needs clang. ARGS="--seconds 600 pprof jfr"
+fuzz: .venv/requirements
+	$(BIN)/python -m pip install --quiet --requirement fuzz/requirements.txt
+	CC=clang CFLAGS=-fsanitize=address,fuzzer-no-link $(BIN)/python -m pip install --quiet \
+		--no-build-isolation --no-deps --upgrade --target build/fuzz/site . \
+		-Cbuild-dir=build/fuzz/meson -Csetup-args=-Dchecked=true -Csetup-args=-Db_lundef=false
+	PYTHONPATH=build/fuzz/site:$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])') \
+		$(BIN)/python -S -m fuzz.run $(ARGS)
 
 ## lint: ruff, mypy and the layer rule
 lint: lint-core

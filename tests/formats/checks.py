@@ -1,10 +1,13 @@
 """What the tests of every format ask of a Profile, and the means to make their input."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 
 from emberline.model.profile import FRAME, NUMBER
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def check_valid(profile):

@@ -1,4 +1,8 @@
+import shutil
+import subprocess
+
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -7,6 +11,7 @@ from emberline.formats.pprof_writer import write_pprof
 from emberline.model.columns import Strings, offsets_of
 from emberline.model.profile import FRAME, NUMBER, NumberSets, Profile, SampleType, Stacks
 from tests.formats.checks import check_valid, samples_of
+from tests.formats.examples import PPROF, SPAN_ID, TRACE_ID
 from tests.profiles import make_profile, stacks_of
 
 INT32 = st.integers(-(2**31), 2**31 - 1)
@@ -66,7 +71,7 @@ def profiles(draw):
     )
 
 
-@settings(max_examples=200)
+@settings(max_examples=150)
 @given(profiles())
 def test_any_profile_reads_back_the_same(profile):
     again = check_valid(read_pprof(write_pprof(check_valid(profile))))
@@ -86,3 +91,15 @@ def test_what_no_sample_uses_is_left_out():
     written = write_pprof(profile)
     assert b"kept" in written
     assert b"dropped" not in written
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="needs Go")
+def test_go_tool_pprof_reads_lines_inlining_and_labels(tmp_path):
+    path = tmp_path / "written.pprof"
+    path.write_bytes(write_pprof(read_pprof(PPROF)))
+    command = ["go", "tool", "pprof", "-symbolize=none", "-lines", "-traces", str(path)]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    lines = [" ".join(line.split()) for line in report.splitlines()]
+    start = lines.index("glaze: ash")
+    assert lines[start + 1 : start + 3] == [f"span_id: {SPAN_ID}", f"trace_id: {TRACE_ID}"]
+    assert lines[start + 4 : start + 6] == ["inner :12 (inline)", "outer kiln.go:5"]

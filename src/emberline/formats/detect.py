@@ -15,12 +15,12 @@ from emberline.model.limits import FILE_LIMITS, Limits
 from emberline.model.profile import Profile
 
 # No text has these, and every protobuf profile does, as the tag or length of some small field.
-_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
+_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]|\A.{0,3}\0")
 _SNIFFED_BYTES = 1 << 16
 _FIELD = re.compile(rb"([\x0a\x12])([\x80-\xff]{0,8}[\x00-\x7f])")
 # A folded stack may start with a bracket too: PHP's {main}, or [unknown].
 _JSON = re.compile(rb'\s*+(?:\{\s*+(?:"|\}\s*+\Z|\Z)|\[\s*+\{\s*+")')
-_FIRST_LINE = re.compile(rb"^[ \t]*+(?:[^#\n]|#<).*", re.MULTILINE)
+_FIRST_LINES = re.compile(rb"^([ \t]*+(?:[^#\n]|#<).*)\n?(.*)", re.MULTILINE)
 _JSON_KEYS = {
     "resourceProfiles": "otlp",
     "resource_profiles": "otlp",
@@ -92,13 +92,13 @@ def _detect(data: bytes, limits: Limits) -> tuple[str, Any]:
             if key in document:
                 return format_name, document
         raise InputError("this JSON is not a speedscope, .cpuprofile or OTLP profile")
-    first_line = _FIRST_LINE.search(text)
-    if first_line is None:
+    lines = _FIRST_LINES.search(text)
+    if lines is None:
         raise InputError("there is no profile in it: it is empty, or has only comments")
-    if b":" in first_line[0]:
+    if b":" in lines[1]:
         from emberline.formats.perf import is_perf
 
-        if is_perf(first_line[0].decode()):
+        if is_perf(lines[1].decode(), lines[2].decode()):
             return "perf", text
     return "folded", text
 

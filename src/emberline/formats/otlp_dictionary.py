@@ -117,13 +117,14 @@ class Dictionary:
 
         function = checked(lines.integers(1), len(functions), "function")
         names = self.string_indices(functions, 1)
-        names = np.where(names, names, self.string_indices(functions, 2))
+        has_text = np.diff(self.strings.offsets) > 0
+        names = np.where(has_text[names], names, self.string_indices(functions, 2))
         with_line = ranges(first[:-1], line_counts)
         frames["function"][with_line] = names[function]
         frames["file"][with_line] = self.string_indices(functions, 3)[function]
         frames["line"][with_line] = _line_numbers(lines.integers(2))
         frames["start_line"][with_line] = _line_numbers(functions.integers(4))[function]
-        frames["function"][frames["function"] == 0] = NO_SYMBOL
+        frames["function"][~has_text[frames["function"]]] = NO_SYMBOL
         return frames, first
 
     def _read_stacks(self, first_frame: Int64s) -> Stacks:

@@ -76,6 +76,9 @@ def _read(
     counts = np.diff(offsets)
     values = sums(items, np.repeat(np.arange(len(samples)), counts), len(samples))
     is_regular = np.where(counts, (timestamps == 0) | (timestamps == counts), timestamps > 0).all()
+    if numbering is EARLIER and not is_regular and not len(attributes.items):
+        # These are more likely the damaged attributes of a later version than they are values.
+        raise InputError("a sample's values do not match its timestamps")
     return Samples(np.where(counts, values, timestamps), attributes, link, bool(is_regular))
 
 

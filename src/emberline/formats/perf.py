@@ -32,6 +32,7 @@ _HEADERS = (
 )
 _FRAME = re.compile(r"([0-9a-fA-F]{1,16})(?:\s++(.*))?")
 _SOURCE_LINE = re.compile(r"(\S+):([0-9]{1,9})(?: \(inlined\))?|\S+\[[0-9a-f]+\]")
+_CPU_AND_TIME = re.compile(r" \[\d++\]\s++\d++\.\d++: ")
 _OFFSET = re.compile(r"\+0x[0-9a-f]{1,16}$")
 _ARGUMENTS = re.compile(r"\((?!anonymous namespace\))")
 _JAVA_CLASS = re.compile(r"L[\w$]++/[\w$/.]++(?:;|::)")
@@ -45,8 +46,14 @@ class _Sample(NamedTuple):
     frames: tuple[int, ...]  # leaf first
 
 
-def is_perf(first_line: str) -> bool:
-    return _header(first_line.strip()) is not None
+def is_perf(first_line: str, next_line: str) -> bool:
+    """Whether the first is a sample's header, and not a folded stack that looks like one."""
+    if _header(first_line.strip()) is None:
+        return False
+    if not first_line.split()[-1].lstrip("-").isdigit():
+        return True
+    has_frame = next_line[:1].isspace() and bool(_FRAME.fullmatch(next_line.strip()))
+    return has_frame or bool(_CPU_AND_TIME.search(first_line))
 
 
 def read_perf(data: bytes, limits: Limits = FILE_LIMITS) -> Profile:

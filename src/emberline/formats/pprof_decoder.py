@@ -75,6 +75,7 @@ class Decoder:
     tables = cython.declare(Table[16])  # by field number
     scalars = cython.declare(i64[16])
     string_count: i64
+    string_offsets: I64s
     type_count: i64
 
     mapping_ids: IdTable
@@ -222,6 +223,7 @@ class Decoder:
                         memcpy(cython.address(text[offsets[count]]), source, size)
                     offsets[count + 1] = offsets[count] + size
                     count += 1
+        self.string_offsets = offsets
         return Strings(backing(text), backing(offsets))
 
     @cython.cfunc
@@ -282,9 +284,9 @@ class Decoder:
                 if message.number == fields.ID:
                     id = integer(message)
                 elif message.number == fields.FUNCTION_NAME:
-                    function.name = string_index(message, self.string_count)
+                    function.name = self._name(message)
                 elif message.number == fields.FUNCTION_SYSTEM_NAME:
-                    system_name = string_index(message, self.string_count)
+                    system_name = self._name(message)
                 elif message.number == fields.FUNCTION_FILE:
                     function.file = string_index(message, self.string_count)
                 elif message.number == fields.FUNCTION_START_LINE:
@@ -296,6 +298,14 @@ class Decoder:
                 return malformed(profile.start, "two functions have the same id")
             self.functions[position] = function
         return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def _name(self, field: Message) -> i32:
+        """The index of a function's name, or 0 for any empty string."""
+        index: i32 = string_index(field, self.string_count)
+        return index if self.string_offsets[index + 1] > self.string_offsets[index] else 0
 
     @cython.cfunc
     @cython.nogil
