@@ -35,7 +35,9 @@ cython_flags = [
   '-X', f'boundscheck=@checks@,nonecheck=@checks@',
   '-X', 'wraparound=False,cdivision=True,binding=False,auto_pickle=False',
 ]
-c_flags = get_option('checked') ? ['-O0'] : ['-O2', '-DCYTHON_WITHOUT_ASSERTIONS']
+c_flags = get_option('checked') ? ['-O0'] : ['-DCYTHON_WITHOUT_ASSERTIONS']
+# Without -mprfchw, x86 fetches memory that is about to be written as if it were only to be read.
+c_flags += meson.get_compiler('c').get_supported_arguments('-mprfchw', '-fno-plt')
 
 compiled = {}
 foreach kernel : kernels

@@ -10,7 +10,7 @@ from statistics import median
 from benchmarks import sink
 from benchmarks.report import verdict
 
-ROUNDS = 5
+ROUNDS = 7
 COUNT = 10_000
 
 

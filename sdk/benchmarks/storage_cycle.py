@@ -20,9 +20,10 @@ def cycle(pool: SpanPool, attributes: dict[str, object], batches: int, batch_siz
     written: cython.size_t = 0
     size: cython.size_t = batch_size
     index: cython.size_t
+    batch = cython.declare(Storage[4096])
+    if size > 4096:
+        raise ValueError("a batch has at most 4096 spans")
     for _ in range(batches):
-        first: Storage = cython.NULL
-        last: Storage = cython.NULL
         for index in range(size):
             storage: Storage = pool.acquire()
             put_attributes(cython.address(storage.attributes), cython.address(rule), attributes)
@@ -33,10 +34,7 @@ def cycle(pool: SpanPool, attributes: dict[str, object], batches: int, batch_siz
             put_fixed(header, tags.SPAN_START, index)
             put_fixed(header, tags.SPAN_END, index)
             written += encoded_size(storage)
-            if last:
-                last.next = storage
-            else:
-                first = storage
-            last = storage
-        pool.give_back(first)
+            batch[index] = storage
+        for index in range(size):
+            pool.give_back(batch[index])
     return written

@@ -6,7 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 import cython
+from cython.cimports.cpython.dict import PyDict_Next
 from cython.cimports.cpython.pyport import PY_SSIZE_T_MAX
+from cython.cimports.cpython.tuple import PyTuple_GET_ITEM
 from cython.cimports.emberline_sdk._core import tags
 from cython.cimports.emberline_sdk._core.attributes import (
     AttributeList,
@@ -21,7 +23,7 @@ from cython.cimports.emberline_sdk._core.buffer import Buffer, BufferPointer, ap
 from cython.cimports.emberline_sdk._core.context import Identity, IdentityPointer, span_in
 from cython.cimports.emberline_sdk._core.log_message import append_message, is_simple
 from cython.cimports.emberline_sdk._core.log_queue import MAX_ROW, LogQueue, ThreadBatch
-from cython.cimports.emberline_sdk._core.native import now_ns, thread_locals, u32, u64
+from cython.cimports.emberline_sdk._core.native import Borrowed, now_ns, thread_locals, u32, u64
 from cython.cimports.emberline_sdk._core.span import identify
 from cython.cimports.emberline_sdk._core.values import (
     clean_attributes,
@@ -177,20 +179,25 @@ class LogEncoder:
         return found
 
     @cython.cfunc
-    def put_plain_extras(
-        self, fields: AttributeListPointer, values: dict[Any, object]
-    ) -> cython.bint:
+    def put_plain_extras(self, fields: AttributeListPointer, values: object) -> cython.bint:
         """Put the record's extras. False, having put only some, if one needs cleaning."""
-        position: cython.Py_ssize_t = -1
-        for key, value in values.items():
-            position += 1
-            if position < len(_STANDARD) and key is _STANDARD[position]:
+        standard: cython.Py_ssize_t = len(_STANDARD)
+        index: cython.Py_ssize_t = -1
+        position: cython.Py_ssize_t = 0
+        name: Borrowed = cython.NULL
+        value: Borrowed = cython.NULL
+        while PyDict_Next(
+            values, cython.address(position), cython.address(name), cython.address(value)
+        ):
+            index += 1
+            if index < standard and name == PyTuple_GET_ITEM(_STANDARD, index):
                 continue
+            key, item = cython.cast(object, name), cython.cast(object, value)
             if type(key) is str and key in _RESERVED:
                 continue
-            if not is_plain_pair(key, value):
+            if not is_plain_pair(key, item):
                 return False
-            put_attribute(fields, cython.address(self.rule), cython.cast(str, key), value)
+            put_attribute(fields, cython.address(self.rule), cython.cast(str, key), item)
         return True
 
 

@@ -31,7 +31,7 @@ cdef extern from "<time.h>":
     int timespec_get(timespec* now, int base)
 
 cdef extern from *:
-    void prefetch "__builtin_prefetch" (const void* address)
+    void prefetch "__builtin_prefetch" (const void* address, bint to_write)
     u64 swap_bytes "__builtin_bswap64" (u64 value)
 
 
@@ -85,12 +85,18 @@ cdef inline Bytes write_big(Bytes out, u64 value, int size) noexcept:
     return write_little(out, swap_bytes(value << (64 - 8 * size)), size)
 
 
+cdef inline u64 hex_digits(u32 value) noexcept:
+    # Spread the 8 nibbles over 8 bytes, then add "0" to each, and 39 more to those above 9.
+    cdef u64 nibbles = value
+    nibbles = (nibbles | nibbles << 16) & 0x0000FFFF0000FFFFULL
+    nibbles = (nibbles | nibbles << 8) & 0x00FF00FF00FF00FFULL
+    nibbles = (nibbles | nibbles << 4) & 0x0F0F0F0F0F0F0F0FULL
+    cdef u64 letters = (nibbles + 0x0606060606060606ULL) >> 4 & 0x0101010101010101ULL
+    return nibbles + 0x3030303030303030ULL + 39 * letters
+
+
 cdef inline Bytes write_hex(Bytes out, u64 value) noexcept:
-    cdef const char* digits = b"0123456789abcdef"
-    cdef int index
-    for index in range(16):
-        out[index] = digits[(value >> (60 - 4 * index)) & 15]
-    return out + 16
+    return write_big(write_big(out, hex_digits(value >> 32), 8), hex_digits(<u32>value), 8)
 
 
 cdef inline u64 read_little(Bytes data, int size) noexcept:

@@ -1,13 +1,11 @@
 cimport cython
 
 from emberline_sdk._core.native cimport Borrowed
-from emberline_sdk._core.storage cimport Storage
+from emberline_sdk._core.storage cimport Storage, StorageArray
 
 cdef enum:
     CHUNK_SIZE = 32
     MAX_FOOTPRINT = 4096  # storage that has grown past this is freed, not pooled
-
-ctypedef Storage* StorageArray
 
 
 @cython.final
@@ -23,7 +21,7 @@ cdef class SpanPool:
     cdef Borrowed last_chunk
 
     cdef Storage acquire(self) except NULL
-    cdef void give_back(self, Storage batch) noexcept
+    cdef void give_back(self, Storage storage) noexcept
     cdef void keep(self, Storage storage) noexcept
     cdef find_chunk(self, dict thread)
 

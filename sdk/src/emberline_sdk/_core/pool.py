@@ -5,9 +5,10 @@ from typing import Any
 import cython
 from cython.cimports.cpython.mem import PyMem_RawFree, PyMem_RawMalloc
 from cython.cimports.emberline_sdk._core.native import Borrowed, thread_locals
-from cython.cimports.emberline_sdk._core.pool import CHUNK_SIZE, MAX_FOOTPRINT, StorageArray
+from cython.cimports.emberline_sdk._core.pool import CHUNK_SIZE, MAX_FOOTPRINT
 from cython.cimports.emberline_sdk._core.storage import (
     Storage,
+    StorageArray,
     footprint,
     free_storage,
     new_storage,
@@ -57,9 +58,9 @@ class SpanPool:
             self.unused = min(self.unused, self.size)
             memcpy(chunk.stack, self.stack + self.size, chunk.size * cython.sizeof(Storage))
         chunk.size -= 1
+        if chunk.size >= 1:
+            prefetch_buffers(chunk.stack[chunk.size - 1], True)
         if chunk.size >= 2:
-            # Pooled memory is cold: fetch the next storage's buffers, and the storage after that.
-            prefetch_buffers(chunk.stack[chunk.size - 1])
             prefetch_storage(chunk.stack[chunk.size - 2])
         return chunk.stack[chunk.size]
 
@@ -70,20 +71,16 @@ class SpanPool:
         self.last_thread = cython.cast(Borrowed, thread)
         self.last_chunk = cython.cast(Borrowed, chunk)
 
-    def give_back(self, batch: Storage) -> cython.void:
-        """Take over a storage and all that follow it through `next`."""
-        while batch:
-            storage: Storage = batch
-            batch = storage.next
-            self.returned += 1
-            if self.returned == self.drop_every:
-                self.returned = 0
-                free_storage(storage)
-            elif self.size == self.capacity or footprint(storage) > MAX_FOOTPRINT:
-                free_storage(storage)
-            else:
-                reset_storage(storage)
-                self.keep(storage)
+    def give_back(self, storage: Storage) -> cython.void:
+        self.returned += 1
+        if self.returned == self.drop_every:
+            self.returned = 0
+            free_storage(storage)
+        elif footprint(storage) > MAX_FOOTPRINT:
+            free_storage(storage)
+        else:
+            reset_storage(storage)
+            self.keep(storage)
 
     def keep(self, storage: Storage) -> cython.void:
         if self.size == self.capacity:

@@ -1,7 +1,8 @@
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
 
-from emberline_sdk._core.native cimport Bytes, u32, u64
+from emberline_sdk._core.native cimport Bytes, read_little, u32, u64
+from emberline_sdk._core.tags cimport FIXED64, SIZED, VARINT
 
 cdef struct Slice:
     Bytes data
@@ -46,12 +47,24 @@ cdef inline Slice slice_of(bytes data) noexcept:
 
 
 cdef inline bint next_field(SlicePointer rest, FieldPointer field) except -1:
-    # `read_field`, with the commonest case in line: a sized field of under 128 bytes.
+    # `read_field`, with the commonest cases in line: a tag of one byte, and then a size or a
+    # varint of one byte, or a fixed64.
     cdef Bytes data = rest.data
-    if rest.size < 2 or data[0] & 0x87 != 2 or data[1] >= 0x80 or data[1] > rest.size - 2:
+    cdef size_t size = 2
+    if rest.size < 2:
+        return rest.size != 0 and read_field(rest, field)
+    cdef u32 kind = data[0] & 0x87
+    if kind == SIZED and data[1] < 0x80 and data[1] <= rest.size - 2:
+        field.body = Slice(data + 2, data[1])
+        size += data[1]
+    elif kind == VARINT and data[1] < 0x80:
+        field.number = data[1]
+    elif kind == FIXED64 and rest.size >= 9:
+        field.number = read_little(data + 1, 8)
+        size = 9
+    else:
         return read_field(rest, field)
     field.tag = data[0]
-    field.body = Slice(data + 2, data[1])
-    rest.data += 2 + field.body.size
-    rest.size -= 2 + field.body.size
+    rest.data += size
+    rest.size -= size
     return True

@@ -83,9 +83,9 @@ def read_pair(message: Slice, pair: PairPointer) -> None:
     if 4 <= message.size < 128 and data[0] == tags.PAIR_KEY and data[1] <= message.size - 4:
         # Every size is one byte.
         pair.key = Slice(data + 2, data[1])
-        read_value(
-            Slice(data + 4 + data[1], message.size - 4 - data[1]), cython.address(pair.value)
-        )
+        value: Slice = Slice(data + 4 + data[1], message.size - 4 - data[1])
+        if not next_field(cython.address(value), cython.address(pair.value)):
+            pair.value.tag = 0
         return
     field = cython.declare(Field)
     if not next_field(cython.address(message), cython.address(field)) or field.tag != tags.PAIR_KEY:

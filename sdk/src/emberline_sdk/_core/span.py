@@ -288,11 +288,11 @@ class Span:
             return
         try:
             self.write_header(storage, end_time)
+            queue.push(storage)
         except MemoryError:
             queue.refused += 1
             queue.pool.give_back(storage)
-        else:
-            queue.push(storage)
+        queue.notify()
 
     def write_header(self, storage: Storage, end_time: u64) -> None:
         out: BufferPointer = cython.address(storage.header)

@@ -1,16 +1,19 @@
 cimport cython
 
+from emberline_sdk._core.buffer cimport Buffer
 from emberline_sdk._core.pool cimport SpanPool
 from emberline_sdk._core.queue cimport RecordQueue
-from emberline_sdk._core.storage cimport Storage
+from emberline_sdk._core.storage cimport Storage, StorageArray
 
 
 @cython.no_gc
 cdef class SpanQueue(RecordQueue):
     cdef readonly SpanPool pool
-    cdef Storage first
-    cdef Storage last
-    cdef size_t sealed  # how many spans, from `first`, may be taken
+    # An array of Storage. The last `count` are in the queue, and of those the first `sealed` may
+    # be taken; any before them have been.
+    cdef Buffer spans
+    cdef size_t sealed
 
+    cdef StorageArray first(self) noexcept
     cdef push(self, Storage storage)
     cdef stage(self)

@@ -11,7 +11,6 @@ cdef struct MessageList:
 # One span as the fields of an OTLP Span message. It has one owner at a time: a Span handle, the
 # queue or the pool.
 cdef struct SpanStorage:
-    SpanStorage* next  # in a queue or a batch
     u32 scope
     u32 uses  # spans held before this one
     Buffer header  # all other fields, written when the span ends
@@ -21,6 +20,7 @@ cdef struct SpanStorage:
 
 ctypedef MessageList* MessageListPointer
 ctypedef SpanStorage* Storage
+ctypedef Storage* StorageArray
 
 cdef Storage new_storage() except NULL
 cdef void free_storage(Storage storage) noexcept
@@ -31,16 +31,24 @@ cdef append_storage(BufferPointer out, Storage storage)
 cdef add_message(MessageListPointer messages, u8 tag, BufferPointer message, size_t max_count)
 
 
+# Storage was last touched thousands of spans ago, often on another core. These fetch it early:
+# first the storage, and a little later the start of the buffers that every span uses.
+
+cdef inline void prefetch_range(void* data, size_t size, bint to_write) noexcept:
+    cdef size_t offset
+    for offset in range(0, size + 63, 64):
+        if to_write:
+            prefetch(<Bytes>data + offset, True)
+        else:
+            prefetch(<Bytes>data + offset, False)
+
+
 cdef inline void prefetch_storage(Storage storage) noexcept:
-    cdef size_t offset
-    for offset in range(0, sizeof(SpanStorage), 64):
-        prefetch(<Bytes>storage + offset)
+    prefetch_range(storage, sizeof(SpanStorage), True)
 
 
-cdef inline void prefetch_buffers(Storage storage) noexcept:
-    cdef size_t offset
-    for offset in range(0, 128, 64):
-        prefetch(storage.header.data + offset)
-        prefetch(storage.attributes.entries.data + offset)
-    for offset in range(0, 256, 64):
-        prefetch(storage.attributes.encoded.data + offset)
+cdef inline void prefetch_buffers(Storage storage, bint to_write) noexcept:
+    prefetch_range(storage.header.data, 64, to_write)
+    prefetch_range(storage.attributes.encoded.data, 256, to_write)
+    if to_write:
+        prefetch_range(storage.attributes.entries.data, 64, True)

@@ -42,7 +42,6 @@ def free_storage(storage: Storage) -> cython.void:
 
 def reset_storage(storage: Storage) -> cython.void:
     """Forget the span and keep the capacity."""
-    storage.next = cython.NULL
     storage.uses += 1
     storage.header.size = 0
     clear_attributes(cython.address(storage.attributes), SIZE_MAX)

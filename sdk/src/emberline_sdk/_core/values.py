@@ -8,32 +8,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import cython
-from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow
-from cython.cimports.emberline_sdk._core.native import PyUnicode_GET_LENGTH, now_ns, u64
+from cython.cimports.emberline_sdk._core.native import now_ns, u64
+from cython.cimports.emberline_sdk._core.values import is_plain, is_plain_pair
 
 from emberline_sdk._diagnostics import warn_once
 
 # Protobuf parsers stop at 100 nested messages, and a map takes three a level.
 _MAX_DEPTH = 24
-
-
-def is_plain(value: object) -> cython.bint:
-    """Whether this is a clean scalar."""
-    if type(value) is int:
-        overflow: cython.int = 0
-        PyLong_AsLongLongAndOverflow(value, cython.address(overflow))
-        return not overflow
-    return (
-        type(value) is str
-        or type(value) is float
-        or type(value) is bool
-        or type(value) is bytes
-        or value is None
-    )
-
-
-def is_plain_pair(key: object, value: object) -> cython.bint:
-    return type(key) is str and PyUnicode_GET_LENGTH(key) > 0 and is_plain(value)
 
 
 def clean_value(value: Any, depth: cython.int) -> object:

@@ -3,6 +3,8 @@
 from typing import Any
 
 import cython
+from cython.cimports.cpython.buffer import PyBUF_READ
+from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
 from cython.cimports.emberline_sdk._core import tags
 from cython.cimports.emberline_sdk._core.buffer import (
     Buffer,
@@ -46,6 +48,7 @@ from cython.cimports.emberline_sdk._export.msgpack import (
 from cython.cimports.libc.math import isfinite
 from cython.cimports.libc.stdint import INT64_MAX
 from cython.cimports.libc.stdlib import qsort
+from cython.cimports.libc.string import memcmp
 
 from emberline_sdk._records import Batch, Scope
 
@@ -92,8 +95,12 @@ class Packed:
     metrics: bytes
     metric_count: cython.size_t
     size: cython.size_t
+    scope: object
+    outline: bytes
 
-    def __init__(self, description: Any) -> None:
+    def __init__(self, scope: object, outline: bytes, description: Any) -> None:
+        self.scope = scope
+        self.outline = outline
         fields = description.fields | ({"error": 1} if description.error else {})
         self.fields, self.field_count = _pack_pairs(fields, False), len(fields)
         self.meta, self.meta_count = _pack_pairs(description.meta, False), len(description.meta)
@@ -134,6 +141,7 @@ class DatadogEncoder:
     outline: Buffer
     meta: Tags
     metrics: Tags
+    last: Packed  # the description of the span before
 
     def __init__(self, rules: Any) -> None:
         self.rules = rules
@@ -152,39 +160,38 @@ class DatadogEncoder:
         clear(cython.address(self.meta.packed), max_capacity)
         clear(cython.address(self.metrics.packed), max_capacity)
 
-    def encode(self, batch: Batch) -> tuple[bytes, int]:
-        """The body, and how many chunks it has."""
+    def encode(self, batch: Batch) -> tuple[memoryview, int]:
+        """The body, which lasts until the next call, and how many chunks it has."""
+        self.clear_buffers(_MAX_KEPT_BYTES)
         if self.described_bytes > _MAX_KEPT_BYTES:
             self.described.clear()
             self.described_bytes = 0
         scopes = [group.scope for group in batch.groups]
         known = [self.described.setdefault(scope, {}) for scope in scopes]
         body: BufferPointer = cython.address(self.body)
-        try:
-            for index, group in enumerate(batch.groups):
-                self.find_spans(index, group.records)
-            count: cython.size_t = self.places.size // cython.sizeof(Place)
-            places = cython.cast(cython.pointer[Place], self.places.data)
-            qsort(places, count, cython.sizeof(Place), _compare)
+        for index, group in enumerate(batch.groups):
+            self.find_spans(index, group.records)
+        count: cython.size_t = self.places.size // cython.sizeof(Place)
+        places = cython.cast(cython.pointer[Place], self.places.data)
+        qsort(places, count, cython.sizeof(Place), _compare)
 
-            chunks: cython.size_t = 0
-            first: cython.size_t = 0
-            while first < count:
-                first = _end_of_trace(places, first, count)
-                chunks += 1
-            commit(body, pack_array(reserve(body, MAX_HEAD), chunks))
-            end: cython.size_t = 0
-            position: cython.size_t
-            for position in range(count):
-                leads: cython.bint = position == end
-                if leads:
-                    end = _end_of_trace(places, position, count)
-                    commit(body, pack_array(reserve(body, MAX_HEAD), end - position))
-                place = places + position
-                self.pack_span(place, leads, scopes[place.group], known[place.group])
-            return contents(body), chunks
-        finally:
-            self.clear_buffers(_MAX_KEPT_BYTES)
+        chunks: cython.size_t = 0
+        first: cython.size_t = 0
+        while first < count:
+            first = _end_of_trace(places, first, count)
+            chunks += 1
+        commit(body, pack_array(reserve(body, MAX_HEAD), chunks))
+        end: cython.size_t = 0
+        position: cython.size_t
+        for position in range(count):
+            leads: cython.bint = position == end
+            if leads:
+                end = _end_of_trace(places, position, count)
+                commit(body, pack_array(reserve(body, MAX_HEAD), end - position))
+            place = places + position
+            self.pack_span(place, leads, scopes[place.group], known[place.group])
+        data: cython.p_char = cython.cast(cython.p_char, body.data)
+        return PyMemoryView_FromMemory(data, body.size, PyBUF_READ), chunks
 
     @cython.cfunc
     def find_spans(self, group: cython.Py_ssize_t, records: bytes) -> None:
@@ -282,11 +289,18 @@ class DatadogEncoder:
 
     @cython.cfunc
     def describe(self, scope: object, known: dict[bytes, Packed]) -> Packed:
+        if self.last is not None and self.last.scope is scope:
+            last: Slice = slice_of(self.last.outline)
+            if last.size == self.outline.size and not memcmp(
+                last.data, self.outline.data, last.size
+            ):
+                return self.last
         outline = contents(cython.address(self.outline))
         packed: Packed | None = known.get(outline)
         if packed is None:
-            packed = known[outline] = Packed(self.rules.describe(scope, outline))
+            packed = known[outline] = Packed(scope, outline, self.rules.describe(scope, outline))
             self.described_bytes += len(outline) + packed.size + 300
+        self.last = packed
         return packed
 
 

@@ -35,4 +35,4 @@ class Exporter(Protocol):
         """Called before the first batch of a process, so again in the child of a fork."""
 
     def prepare(self, batch: Batch) -> Send:
-        """Encode the batch, once for all attempts."""
+        """Encode the batch, once for all attempts. The result is void after the next call."""

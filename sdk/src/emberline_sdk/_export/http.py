@@ -61,7 +61,12 @@ class Connection:
         self._open = None
 
     def request(
-        self, method: str, target: str, headers: Mapping[str, str], body: bytes, timeout: float
+        self,
+        method: str,
+        target: str,
+        headers: Mapping[str, str],
+        body: bytes | memoryview,
+        timeout: float,
     ) -> Reply:
         headers = {**_basic("Authorization", self._url), **headers}
         if self._proxy and self._url.scheme == "http":
