@@ -22,11 +22,11 @@ def environment(variables):
     }
 
 
-def run(program, variables, status=0, launcher=()):
-    """Run a program's text, with `tracer` and `telemetry` set up unless a launcher does that."""
+def run(program, variables, status=0, configured=True, launcher=()):
+    """Run a program's text, which has a `tracer`, and `telemetry` if it is to be configured."""
     head = (
         "import logging, os, sys, time\nfrom opentelemetry import trace\n"
-        + ("" if launcher else "import emberline_sdk\ntelemetry = emberline_sdk.configure()\n")
+        + ("import emberline_sdk\ntelemetry = emberline_sdk.configure()\n" if configured else "")
         + "tracer = trace.get_tracer('program')\n"
     )
     command = [*launcher, sys.executable, "-c", head + textwrap.dedent(program)]

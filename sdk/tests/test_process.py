@@ -97,6 +97,43 @@ def test_what_is_queued_is_sent_at_exit(receiver, ending, status):
     assert (len(receiver.spans()), receiver.messages()) == (1, ["log"])
 
 
+def test_sigterm_still_reaches_the_programs_own_handler_and_hastens_export(receiver):
+    program = """
+        import signal, emberline_sdk
+        signal.signal(signal.SIGTERM, lambda *_: tracer.start_span("stopping").end())
+        emberline_sdk.configure()
+        signal.raise_signal(signal.SIGTERM)
+        time.sleep(1)
+        os._exit(0)
+    """
+    run(program, receiver.variables | NEVER_BY_ITSELF, configured=False)
+    assert [span.name for span in receiver.spans()] == ["stopping"]
+
+
+def test_a_context_that_is_not_kept_in_a_context_variable(receiver):
+    program = """
+        import threading
+        from opentelemetry import context
+
+        class PerThread(threading.local):
+            def __init__(self):
+                stack = [context.Context()]
+                self.attach, self.detach = stack.append, lambda token: stack.pop()
+                self.get_current = lambda: stack[-1]
+
+        context._RUNTIME_CONTEXT = PerThread()
+        import emberline_sdk
+        emberline_sdk.configure()
+        with tracer.start_as_current_span("outer") as span:
+            assert trace.get_current_span() is span
+            tracer.start_span("inner").end()
+        assert trace.get_current_span() is trace.INVALID_SPAN
+    """
+    run(program, receiver.variables, configured=False)
+    inner, outer = receiver.spans()
+    assert inner.parent_span_id == outer.span_id
+
+
 def test_records_are_sent_on_schedule_without_a_flush(receiver):
     program = "tracer.start_span('span').end(); logging.error('log'); time.sleep(1); os._exit(0)"
     run(program, receiver.variables | dict.fromkeys(NEVER_BY_ITSELF, 10))
@@ -193,7 +230,7 @@ def test_the_stock_launcher_starts_a_program_on_this_sdk(receiver):
         app.test_client().get("/")
     """
     variables = {"OTEL_PYTHON_DISABLED_INSTRUMENTATIONS": "fastapi"}
-    run(program, receiver.variables | variables, launcher=launcher)
+    run(program, receiver.variables | variables, configured=False, launcher=launcher)
     assert ([span.name for span in receiver.spans()], receiver.messages()) == (["GET /"], ["log"])
     resource = attributes_of(receiver.resource_spans()[0].resource)
     assert resource["telemetry.sdk.name"] == "emberline"

@@ -170,8 +170,10 @@ def test_odd_values_are_kept(tracing, value, expected):
 
 @pytest.mark.parametrize("bad", [{"": 1}, {None: 1}, {"a": Unprintable()}, {"a": ENDLESS}], ids=len)
 def test_an_unusable_attribute_is_dropped_and_counted(tracing, bad):
-    tracing.end_spans(1, attributes={"before": 1, **bad, "after": 2})
+    with tracing.tracer.start_span("span", attributes={"before": 1, **bad, "after": 2}) as span:
+        span.record_exception(ValueError(), {"before": 1, **bad})
     [span] = tracing.export()
+    assert (len(span.events[0].attributes), span.events[0].dropped_attributes_count) == (5, 1)
     assert (attributes_of(span), span.dropped_attributes_count) == ({"before": 1, "after": 2}, 1)
 
 

@@ -73,7 +73,7 @@ class Telemetry:
 
         self._start_workers()
         os.register_at_fork(after_in_child=self._after_fork)
-        _exit.call_at_exit(self.shutdown, self.flush)
+        _exit.call_at_exit(self.shutdown, self._hurry)
         provider = TracerProvider(self._recorder, self.flush, self.shutdown)
         trace.set_tracer_provider(provider)
         if trace.get_tracer_provider() is not provider:
@@ -85,6 +85,10 @@ class Telemetry:
         resource = {"service.instance.id": str(uuid.uuid4()), **self._resource}
         for worker in self._workers.values():
             worker.start(resource)
+
+    def _hurry(self) -> None:
+        for worker in self._workers.values():
+            worker.hurry()
 
     def _after_fork(self) -> None:
         if self._recorder is not None:

@@ -42,10 +42,11 @@ _random_state = cython.declare(u64[4])
 @cython.cfunc
 @cython.inline
 def _current_context() -> Any:
-    if _VARIABLE is None:
-        return api.get_current()
     found: Borrowed = cython.NULL
-    PyContextVar_Get(_VARIABLE, cython.NULL, cython.address(found))
+    if _VARIABLE is not None:
+        PyContextVar_Get(_VARIABLE, cython.NULL, cython.address(found))
+    if not found:
+        return api.get_current()
     context = cython.cast(object, found)
     Py_DECREF(context)
     return context

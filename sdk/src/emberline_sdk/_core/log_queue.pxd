@@ -22,7 +22,6 @@ cdef class ThreadBatch:
     cdef compact(self)
 
 
-@cython.no_gc
 cdef class LogQueue(RecordQueue):
     cdef list batches
 

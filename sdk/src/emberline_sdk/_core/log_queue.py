@@ -33,7 +33,6 @@ class ThreadBatch:
             release(cython.address(self.rows))
 
 
-@cython.no_gc
 @cython.cclass
 class LogQueue(RecordQueue):
     def __init__(self, limits: Any) -> None:

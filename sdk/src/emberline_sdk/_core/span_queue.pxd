@@ -1,12 +1,9 @@
-cimport cython
-
 from emberline_sdk._core.buffer cimport Buffer
 from emberline_sdk._core.pool cimport SpanPool
 from emberline_sdk._core.queue cimport RecordQueue
 from emberline_sdk._core.storage cimport Storage, StorageArray
 
 
-@cython.no_gc
 cdef class SpanQueue(RecordQueue):
     cdef readonly SpanPool pool
     # An array of Storage. The last `count` are in the queue, and of those the first `sealed` may

@@ -17,7 +17,6 @@ from cython.cimports.emberline_sdk._core.storage import (
 )
 
 
-@cython.no_gc
 @cython.cclass
 class SpanQueue(RecordQueue):
     def __init__(self, limits: Any, pool: SpanPool) -> None:

@@ -64,7 +64,7 @@ def _clean_key(key: object) -> str | None:
 def clean_attributes(attributes: Any) -> dict[Any, object]:
     """A dict of clean values: `attributes` itself if it is one.
 
-    An attribute that cannot be kept leaves a key that is not a string, to be counted as dropped.
+    An attribute that cannot be kept leaves a bare `object()` as its key, to be counted as dropped.
     """
     if type(attributes) is dict:
         for key, value in attributes.items():
@@ -74,16 +74,16 @@ def clean_attributes(attributes: Any) -> dict[Any, object]:
             return attributes
     cleaned: dict[Any, object] = {}
     try:
-        pairs = [] if attributes is None else list(attributes.items())
+        pairs = [] if attributes is None else [(k, v) for k, v in attributes.items()]
     except Exception as error:
         warn_once("attributes must be a mapping: %r", error)
-        return {0: None}
-    for position, (key, value) in enumerate(pairs):
+        return {object(): None}
+    for key, value in pairs:
         try:
-            cleaned[_clean_key(key) or position] = clean_value(value, 0)
+            cleaned[_clean_key(key) or object()] = clean_value(value, 0)
         except Exception as error:
             warn_once("dropped the attribute %r: %r", key, error)
-            cleaned[position] = None
+            cleaned[object()] = None
     return cleaned
 
 

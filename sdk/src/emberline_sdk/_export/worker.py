@@ -25,6 +25,7 @@ from emberline_sdk._settings import Schedule
 _FIRST_BACKOFF = 0.1
 _MAX_BACKOFF = 5.0
 _TRIM_INTERVAL = 5.0
+_HURRIED_DELAY = 0.01
 
 
 def _receive(channel: SimpleQueue[bool], until: float) -> bool:
@@ -63,6 +64,7 @@ class Worker:
         self._requests: SimpleQueue[SimpleQueue[bool] | None] = SimpleQueue()
         self._stopping: SimpleQueue[bool] = SimpleQueue()
         self._jitter = random.Random()
+        self._delay = self._schedule.delay
         if self._deadline < math.inf:
             self._stop()
         else:
@@ -79,6 +81,11 @@ class Worker:
         except RuntimeError as error:
             logger.error("%s will not be exported: %s", self._noun, error)
             self._stop()
+
+    def hurry(self) -> None:
+        """From now on send records almost at once: the process may end without notice."""
+        self._delay = min(self._delay, _HURRIED_DELAY)
+        self._requests.put(None)
 
     def begin_flush(self, timeout: float | None, stop: bool) -> Callable[[], bool]:
         """Ask for all that is queued to be sent. The result waits, and tells if it all arrived."""
@@ -120,7 +127,7 @@ class Worker:
         next_trim = time.monotonic() + _TRIM_INTERVAL
         while not (self._stopped and self._requests.empty()):
             try:
-                request = self._requests.get(timeout=self._schedule.delay)
+                request = self._requests.get(timeout=self._delay)
             except Empty:
                 request = None
             try:
@@ -151,7 +158,7 @@ class Worker:
                 rejected = batch.size if failure.rejected is None else failure.rejected
                 if rejected <= 0:
                     logger.warning("%s: %s", name, failure)
-                lost = max(lost, min(rejected, batch.size))
+                lost = max(lost, min(rejected, self._queue.taken - self._settled))
             self._settle(lost, "; ".join(f"{name}: {why}" for name, why in failures.items()))
             self._lose_refused()
 
