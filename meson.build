@@ -25,6 +25,9 @@ kernels = [
   'formats/pprof_writer.py',
   'formats/wire.py',
 
+  # query
+  'query/stack_sums.py',
+
   # server
   'server/pyroscope/encode.py',
   'server/pyroscope/transcode.py',

@@ -10,8 +10,12 @@ from emberline.model.errors import EmberlineError
 
 # `emberline NAME` is the click command NAME in cli/NAME.py, imported only when it is needed.
 COMMANDS = [
+    "info",
+    "push",
+    "query",
     "serve",
     "token",
+    "top",
 ]
 
 
@@ -34,7 +38,10 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except EmberlineError as error:
-            raise _Failure(str(error)) from None
+            from emberline.query.words import printable
+
+            # A message may quote a profile or a server.
+            raise _Failure("\n".join(map(printable, str(error).split("\n")))) from None
 
 
 @click.group(

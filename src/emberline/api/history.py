@@ -1,0 +1,79 @@
+"""What a store and a server have in common: series over time, picked by a query."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from emberline.api.samples import Samples
+from emberline.model.errors import InputError
+from emberline.model.labels import SERVICE, Kind, ProfileType
+from emberline.model.query import Query
+from emberline.model.selector import Matcher, Selector
+from emberline.model.times import SECOND
+
+# With no type named, the first of these that there is. Each is a sample type or a profile's name.
+_PREFERRED = ("cpu", "process_cpu", "wall", "inuse_space", "alloc_space")
+
+
+class History(ABC):
+    @abstractmethod
+    def series(self, query: Query) -> list[dict[str, str]]:
+        """The labels of each series that matches, `__profile_type__` among them."""
+
+    @abstractmethod
+    def types(self, query: Query) -> list[ProfileType]:
+        """Those that the matching series have, sorted."""
+
+    @abstractmethod
+    def samples(self, query: Query) -> Samples: ...
+
+    def select(self, query: Query, type_name: str | None) -> Samples:
+        """The samples of the type so called. A snapshot is averaged over time."""
+        types = self.types(query)
+        if not types:
+            raise InputError(f"no profile matches {describe(query)}")
+        kind = choose_type(types, type_name)
+        return self.samples(replace(query, type=kind, average=kind.kind == Kind.SNAPSHOT))
+
+
+def parse_query(text: str, type_name: str | None = None) -> tuple[str | None, Selector]:
+    """The type and selector of `TYPE{SELECTOR}`, `{SELECTOR}` or a service's name."""
+    before, brace, rest = (part.strip() for part in text.partition("{"))
+    if not brace:
+        return type_name, Selector((Matcher(SERVICE, "=", before),) if before else ())
+    if before and type_name and before != type_name:
+        raise InputError(f'two types are given: "{before}" and "{type_name}"')
+    return before or type_name, Selector.parse(brace + rest)
+
+
+def choose_type(types: Collection[ProfileType], name: str | None) -> ProfileType:
+    """`name` is a whole id, a sample type such as `cpu`, or a profile's name such as `mutex`."""
+    for wanted in _PREFERRED if name is None else (name,):
+        found = [kind for kind in types if str(kind) == wanted]
+        found = found or [kind for kind in types if kind.sample_type == wanted.replace(":", "_")]
+        found = found or [kind for kind in types if kind.name == wanted]
+        if len(found) > 1:  # Go's CPU profile also has a count, and Node's wall profile has `cpu`
+            amounts = [kind for kind in found if kind.unit != "count"] or found
+            found = [kind for kind in amounts if kind.name == "process_cpu"] or amounts
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise InputError(f'"{wanted}" may be any of these types; name one: {_listed(found)}')
+    if name is not None:
+        raise InputError(f'no profile type "{name}"; there are: {_listed(types)}')
+    if len(types) > 1:
+        raise InputError(f"name one of these types: {_listed(types)}")
+    return next(iter(types))
+
+
+def describe(query: Query) -> str:
+    return f"{query.selector} from {iso_time(query.start)} until {iso_time(query.end)}"
+
+
+def iso_time(time: int) -> str:
+    return f"{datetime.fromtimestamp(time // SECOND, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def _listed(types: Collection[ProfileType]) -> str:
+    return ", ".join(map(str, types))
