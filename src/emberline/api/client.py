@@ -19,6 +19,7 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _ADVICE = {401: " (see --token and --tenant)"}
 
 Parameters = Mapping[str, object]
+Body = tuple[bytes, str]  # and its content type
 
 
 class Client:
@@ -50,14 +51,15 @@ class Client:
 
     def post(self, path: str, message: object = None, parameters: Parameters | None = None) -> Any:
         """The JSON that a POST of JSON answers with. This is also how Connect is called."""
-        return self._json(self.read("POST", path, parameters, orjson.dumps(message or {})))
+        body = orjson.dumps(message or {}), "application/json"
+        return self._json(self.read("POST", path, parameters, body))
 
     def read(
         self,
         method: str,
         path: str,
         parameters: Parameters | None = None,
-        body: bytes | None = None,
+        body: Body | None = None,
     ) -> bytes:
         """The whole answer, inflated if it is gzip."""
         with self.open(method, path, parameters, body) as response:
@@ -69,12 +71,13 @@ class Client:
         method: str,
         path: str,
         parameters: Parameters | None = None,
-        body: bytes | None = None,
+        body: Body | None = None,
     ) -> Iterator[BinaryIO]:
-        """A successful answer, as a stream. `body` is JSON."""
+        """A successful answer, as a stream."""
         query = f"?{urlencode(parameters, doseq=True, errors='replace')}" if parameters else ""
-        headers = self._headers | ({} if body is None else {"Content-Type": "application/json"})
-        request = urllib.request.Request(self.url + path + query, body, headers, method=method)
+        headers = self._headers | ({} if body is None else {"Content-Type": body[1]})
+        data = None if body is None else body[0]
+        request = urllib.request.Request(self.url + path + query, data, headers, method=method)
         try:
             response = self._opener.open(request, timeout=_TIMEOUT_SECONDS)
         except urllib.error.HTTPError as error:

@@ -14,6 +14,7 @@ from emberline.api.samples import Samples
 from emberline.formats.pprof import read_pprof
 from emberline.formats.pprof_writer import write_pprof
 from emberline.model.columns import Strings, offsets_of
+from emberline.model.errors import InputError
 from emberline.model.labels import ProfileType
 from emberline.model.profile import Profile, SampleType
 from emberline.model.query import Query
@@ -22,6 +23,7 @@ from emberline.query.table import FunctionTable
 from emberline.query.tally import Top
 from emberline.tree.flame import REMAINDER, FlameGraph
 
+_QUERIER = "/querier.v1.QuerierService"
 _TYPE_LABEL = "__profile_type__"
 
 
@@ -47,13 +49,14 @@ class Remote(History):
         self.client.post("/push.v1.PusherService/Push", {"series": [series]})
 
     def _series(self, query: Query, names: list[str]) -> list[dict[str, str]]:
+        start, end = _milliseconds(query)
         request = {
             "matchers": [str(query.selector)],
             "labelNames": names,
-            "start": query.start // MILLISECOND,
-            "end": max((query.end - 1) // MILLISECOND, 1),  # included; 0 would be no end
+            "start": start,
+            "end": end,
         }
-        found = self.client.post("/querier.v1.QuerierService/Series", request).get("labelsSet", [])
+        found = self.client.post(f"{_QUERIER}/Series", request).get("labelsSet", [])
         return [{pair["name"]: pair["value"] for pair in one["labels"]} for one in found]
 
 
@@ -62,7 +65,7 @@ class _RemoteSamples(Samples):
         assert query.type is not None
         self._client = client
         self._type = SampleType(query.type.sample_type, query.type.unit)
-        self._end = query.end
+        self._query = query
         self._parameters = {
             "query": f"{query.type}{query.selector}",
             "from": _seconds(query.start),
@@ -71,8 +74,17 @@ class _RemoteSamples(Samples):
         }
 
     def profiles(self) -> list[Profile]:
-        parameters = self._parameters | {"format": "pprof"}
-        return [read_pprof(self._client.read("GET", "/api/v1/export", parameters))]
+        from emberline.server.pyroscope.messages import message_class
+
+        query = self._query
+        if query.average:
+            raise InputError(f"a server exports sums, and {self._type.name} is an average")
+        start, end = _milliseconds(query)
+        request = message_class("ProfileRequest")(
+            profile_typeID=str(query.type), label_selector=str(query.selector), start=start, end=end
+        )
+        route, body = f"{_QUERIER}/SelectMergeProfile", request.SerializeToString()
+        return [read_pprof(self._client.read("POST", route, None, (body, "application/proto")))]
 
     def top(self, limit: int | None = None) -> Top:
         answer = self._client.get("/api/v1/table", self._parameters | {"limit": limit or 0})
@@ -83,9 +95,15 @@ class _RemoteSamples(Samples):
 
     def graph(self, max_nodes: int) -> tuple[SampleType, FlameGraph]:
         # This route's range includes its end.
-        more = {"until": _seconds(max(self._end - 1, 0)), "maxNodes": max_nodes}
+        more = {"until": _seconds(max(self._query.end - 1, 0)), "maxNodes": max_nodes}
         answer = self._client.get("/pyroscope/render", self._parameters | more)
         return self._type, _from_levels(answer["flamebearer"], max_nodes)
+
+
+def _milliseconds(query: Query) -> tuple[int, int]:
+    """The range as querier.v1 takes it: the end is included, and 0 would mean "not given"."""
+    start = max(query.start // MILLISECOND, 1)
+    return start, max((query.end - 1) // MILLISECOND, start)
 
 
 def _seconds(time: int) -> str:
