@@ -146,9 +146,42 @@ def test_an_upload_cut_short_stores_nothing(client):
 
 def test_a_body_is_kept_when_java_offers_http2(client):
     offer = "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AA\r\n"
-    with connected(client, head(3, offer) + b"a 1") as connection:
+    request = head(3, offer) + b"a 1"
+    with connected(client) as connection:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for split in (0, 30, -4, -3, -1):
+            connection.sendall(request[:split])
+            time.sleep(0.02)
+            connection.sendall(request[split:])
+            assert connection.recv(1000).startswith(b"HTTP/1.1 200")
+    assert client.stacks() == {"a": 50_000_000}
+
+
+def test_headers_are_bounded_and_a_long_query_string_is_not_cut(client):
+    long = b"GET /pyroscope/label-values?a=%s&label=x HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    with connected(client, long % (b"a" * 200_000)) as connection:
         assert connection.recv(100).startswith(b"HTTP/1.1 200")
-    assert client.stacks() == {"a": 10_000_000}
+    for start in (b"GET / HTTP/1.1\r\nA: " + b"a" * MIB, b"CONNECT a:1 HTTP/1.1\r\n\r\n", b"\x16"):
+        with connected(client, start) as connection:
+            assert all_received(connection).startswith(b"HTTP/1.1 400")
+
+
+def test_a_trailer_is_not_a_header(tmp_path):
+    request = b"POST /ingest?name=shop HTTP/1.1\r\nHost: localhost\r\nX-Scope-OrgID: red\r\n"
+    request += b"Transfer-Encoding: chunked\r\n\r\n3\r\na 1\r\n0\r\nX-Scope-OrgID: blue\r\n\r\n"
+    with serving(tmp_path, multi_tenant=True) as client, connected(client, request) as connection:
+        assert connection.recv(100).startswith(b"HTTP/1.1 200")
+        client.headers = {"x-scope-orgid": "red"}
+        assert client.stacks() == {"a": 10_000_000}
+
+
+def test_a_connection_outlives_a_refused_body(client):
+    with connected(client, head(2 * MIB) + bytes(MIB)) as connection:
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+        connection.sendall(bytes(MIB))
+        time.sleep(0.7)  # past the upload timeout
+        connection.sendall(head(3, "Connection: close\r\n") + b"a 1")
+        assert b"HTTP/1.1 200" in all_received(connection)
 
 
 def test_a_regex_cannot_backtrack(client):

@@ -1,6 +1,7 @@
 """`emberline serve`: the server."""
 
 import contextlib
+import gc
 import logging
 import resource
 import signal
@@ -124,6 +125,7 @@ def serve(
 
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: server.stop())
+        gc.freeze()  # what is loaded by now stays, and need not be searched for cycles
         server.run(announce)
     logging.getLogger("emberline").info("stopped")
 

@@ -11,6 +11,7 @@ _MAGIC = b"\x1f\x8b"
 _PADDING = re.compile(rb"\0*")
 _FIRST_PIECE = MIB // 4
 _LATER_PIECE = 4096
+_FIRST_OUTPUT = 120 << 10  # under the size from which malloc maps memory anew
 
 
 def inflate(data: bytes, limits: Limits = FILE_LIMITS) -> bytes:
@@ -27,17 +28,19 @@ def inflate(data: bytes, limits: Limits = FILE_LIMITS) -> bytes:
         # Input goes in by doubling pieces: what a member leaves of its last one is copied.
         step = _LATER_PIECE if at else _FIRST_PIECE
         while not member.eof:
-            piece = view[at : at + step]
-            if not piece:
+            piece = view[at : at + step if member.needs_input else at]
+            if member.needs_input and not piece:
                 raise InputError(f"at byte {at:,}: the gzip data is cut short")
+            # The decompressor allocates all that it is allowed, so that grows with the output.
+            allowed = min(max(inflated, _FIRST_OUTPUT), limits.max_inflated_bytes - inflated + 1)
             try:
-                pieces.append(member.decompress(piece, limits.max_inflated_bytes - inflated + 1))
+                pieces.append(member.decompress(piece, allowed))
             except igzip_lib.IsalError as error:  # type: ignore[misc]
                 raise InputError(f"the gzip data is damaged: {error}") from None
             inflated += len(pieces[-1])
             limits.check("max_inflated_bytes", inflated, "bytes once inflated")
             at += len(piece)
-            step *= 2
+            step += len(piece)
         at -= len(member.unused_data)
         if padding := _PADDING.match(data, at):
             at = padding.end()

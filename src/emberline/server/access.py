@@ -17,6 +17,7 @@ from emberline.model.errors import DamagedError, InputError
 
 ACCESS_FILE = "access.db"
 _VERSION = 1
+_TRUSTED_SECONDS = 0.05  # for which a server does not look at the file again
 _SCHEMA = f"""
     BEGIN IMMEDIATE;
     CREATE TABLE IF NOT EXISTS tokens (
@@ -87,6 +88,7 @@ class Tokens:
         self._database = database
         self._by_digest: dict[bytes, Token] = {}
         self._loaded_version: int | None = None
+        self._trusted_until = 0.0
 
     def create(self, name: str, scopes: Iterable[Scope], tenant: str | None = None) -> str:
         """The new token's secret, which is kept nowhere."""
@@ -102,13 +104,13 @@ class Tokens:
             self._database.execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)", row)
         except sqlite3.IntegrityError:
             raise InputError(f'there is already a token called "{name}"') from None
-        self._loaded_version = None
+        self._changed()
         return secret
 
     def revoke(self, name: str) -> None:
         if not self._database.execute("DELETE FROM tokens WHERE name = ?", (name,)).rowcount:
             raise InputError(f'there is no token called "{name}"')
-        self._loaded_version = None
+        self._changed()
 
     def all(self) -> list[Token]:
         return list(self._current().values())
@@ -116,7 +118,15 @@ class Tokens:
     def find(self, secret: str) -> Token | None:
         return self._current().get(_digest(secret))
 
+    def _changed(self) -> None:
+        """Returns when no process can be using an earlier state."""
+        self._loaded_version = None
+        time.sleep(_TRUSTED_SECONDS)
+
     def _current(self) -> dict[bytes, Token]:
+        now = time.monotonic()
+        if now < self._trusted_until:
+            return self._by_digest
         # SQLite changes this number when another connection commits.
         (version,) = self._database.execute("PRAGMA data_version").fetchone()
         if version != self._loaded_version:
@@ -126,6 +136,7 @@ class Tokens:
                 for name, digest, scopes, tenant, created in rows
             }
             self._loaded_version = version
+        self._trusted_until = now + _TRUSTED_SECONDS
         return self._by_digest
 
 

@@ -1,52 +1,104 @@
-"""One HTTP connection: uvicorn's, with a limit on how long it may wait for a request."""
+"""One HTTP connection: uvicorn's, with bounds on headers and no upgrade to other protocols."""
 
 import asyncio
 
-import h11
-from uvicorn.protocols.http.h11_impl import H11Protocol
+import httptools
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from emberline.model.limits import MIB
 
 # Longer than clients keep an idle connection (Go and Rust: 90 s). Were the server to close it
 # first, just as a push set out, a client that never retries would lose that profile.
 IDLE_SECONDS = 120
+_LARGEST_HEAD = MIB  # room for a long call path in a query string
 
 
-def connection_class(upload_seconds: float) -> type[asyncio.Protocol]:
-    """Connections that close if headers, or the rest of a refused body, take longer than this."""
+class Connection(HttpToolsProtocol):
+    """A handler times the body that it reads. This times the rest: headers, and a refused body."""
 
-    class Connection(H11Protocol):
-        _deadline: asyncio.TimerHandle | None = None
-        _is_new = True
+    upload_seconds: float
 
-        def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-            super().connection_made(transport)
-            self._deadline = self.loop.call_later(IDLE_SECONDS, transport.abort)
+    _deadline: asyncio.TimerHandle | None = None
+    _in_head = _in_request = False
+    _bytes_since_body = 0
 
-        def data_received(self, data: bytes) -> None:
-            super().data_received(data)
-            is_handled = self.cycle is not None and not self.cycle.response_complete
-            if is_handled or self._is_new:
-                self._is_new = False
-                self._clear_deadline()
-            if is_handled:
-                return
-            if self.conn.their_state is h11.IDLE and not self.conn.trailing_data[0]:
-                self._clear_deadline()  # a refused body has ended
-                self.timeout_keep_alive_task = self.loop.call_later(
-                    IDLE_SECONDS, self.timeout_keep_alive_handler
-                )
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._await_request()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._clear_deadline()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
+        self._bytes_since_body += len(data)
+        try:
+            self._parse(data)
+        except httptools.HttpParserError:
+            self.send_400_response("not a valid HTTP/1.1 request")
+            return
+        if self._bytes_since_body > _LARGEST_HEAD:
+            self.send_400_response(f"the headers are larger than {_LARGEST_HEAD:,} bytes")
+        elif self.cycle is None or self.cycle.response_complete:
+            if not self._in_request:
+                self._await_request()
             elif self._deadline is None:
-                self._deadline = self.loop.call_later(upload_seconds, self.transport.abort)
+                self._deadline = self.loop.call_later(self.upload_seconds, self.transport.abort)
 
-        def connection_lost(self, exc: Exception | None) -> None:
+    def _parse(self, data: bytes) -> None:
+        # Java offers HTTP/2 with every request. The parser stops at such an offer and would
+        # drop the body, so the request is parsed again without it.
+        while True:
+            try:
+                self.parser.feed_data(data)
+                return
+            except httptools.HttpParserUpgrade as offer:
+                method, version = self.parser.get_method(), self.parser.get_http_version()
+                if method == b"CONNECT":
+                    raise httptools.HttpParserError from None
+                lines = [b"%s %s HTTP/%s" % (method, self.url, version.encode())]
+                lines += [b": ".join(header) for header in self.headers if header[0] != b"upgrade"]
+                data = b"\r\n".join([*lines, b"", data[offer.args[0] :]])
+                self.parser = httptools.HttpRequestParser(self)
+
+    def on_message_begin(self) -> None:
+        self._in_head = self._in_request = True
+        super().on_message_begin()
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if self._in_head:  # a trailer must not pass for a header, past a proxy that sets those
+            super().on_header(name, value)
+
+    def on_headers_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
+        self._in_head = False
+        self._clear_deadline()
+        self.url, _, query = self.url.partition(b"?")  # the URL parser takes only 64 KB
+        super().on_headers_complete()
+        self.scope["query_string"] = query
+
+    def on_body(self, body: bytes) -> None:
+        self._bytes_since_body = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            self._in_request, self._bytes_since_body = False, 0
             self._clear_deadline()
-            super().connection_lost(exc)
+            super().on_message_complete()
 
-        def _clear_deadline(self) -> None:
-            if self._deadline is not None:
-                self._deadline.cancel()
-                self._deadline = None
+    def _await_request(self) -> None:
+        self.timeout_keep_alive_task = self.loop.call_later(
+            IDLE_SECONDS, self.timeout_keep_alive_handler
+        )
 
-        def _unsupported_upgrade_warning(self) -> None:
-            """Java offers HTTP/2 with every request; declining is no cause for a warning."""
+    def _clear_deadline(self) -> None:
+        if self._deadline is not None:
+            self._deadline.cancel()
+            self._deadline = None
 
-    return Connection
+
+def connection_class(upload_seconds: float) -> type[Connection]:
+    return type("Connection", (Connection,), {"upload_seconds": upload_seconds})

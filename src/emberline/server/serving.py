@@ -81,8 +81,6 @@ class Server:
             backlog=_BACKLOG,
             timeout_keep_alive=IDLE_SECONDS,
             timeout_graceful_shutdown=_STOP_SECONDS,
-            # Room for a long call path in a query string.
-            h11_max_incomplete_event_size=1 << 20,
         )
         config.load()
         config.ssl = tls
