@@ -1,13 +1,15 @@
 """What a store and a server have in common: series over time, picked by a query."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from emberline.api.samples import Samples
 from emberline.model.errors import InputError
 from emberline.model.labels import SERVICE, Kind, ProfileType
+from emberline.model.profile import SampleType
 from emberline.model.query import Query
 from emberline.model.selector import Matcher, Selector
 from emberline.model.times import SECOND
@@ -28,12 +30,25 @@ class History(ABC):
     @abstractmethod
     def samples(self, query: Query) -> Samples: ...
 
+    def close(self) -> None:  # noqa: B027
+        """Only a store holds anything."""
+
+    def totals(self, query: Query, type_name: str | None = None) -> dict[SampleType, int]:
+        """Of every type, or of the one so called. Each goes by its whole id."""
+        types = self.types(query)
+        return {
+            SampleType(str(kind), kind.unit): self._of_type(query, kind).top(1).total
+            for kind in ([choose_type(types, type_name)] if types and type_name else types)
+        }
+
     def select(self, query: Query, type_name: str | None) -> Samples:
         """The samples of the type so called. A snapshot is averaged over time."""
         types = self.types(query)
         if not types:
             raise InputError(f"no profile matches {describe(query)}")
-        kind = choose_type(types, type_name)
+        return self._of_type(query, choose_type(types, type_name))
+
+    def _of_type(self, query: Query, kind: ProfileType) -> Samples:
         return self.samples(replace(query, type=kind, average=kind.kind == Kind.SNAPSHOT))
 
 
@@ -65,6 +80,15 @@ def choose_type(types: Collection[ProfileType], name: str | None) -> ProfileType
     if len(types) > 1:
         raise InputError(f"name one of these types: {_listed(types)}")
     return next(iter(types))
+
+
+def label_values(label_sets: Iterable[Mapping[str, str]]) -> dict[str, list[str]]:
+    """Each label's values, sorted. Derived labels, such as `__name__`, are left out."""
+    values = defaultdict(set)
+    for labels in label_sets:
+        for name, value in labels.items():
+            values[name].add(value)
+    return {name: sorted(values[name]) for name in sorted(values) if not name.startswith("__")}
 
 
 def describe(query: Query) -> str:

@@ -9,7 +9,7 @@ from emberline.model.errors import InputError
 from emberline.model.profile import Profile, SampleType
 from emberline.query.export import export
 from emberline.query.files import select_profiles
-from emberline.query.flame import flame_graph
+from emberline.query.flame import diff_graph, flame_graph
 from emberline.query.selection import Selection
 from emberline.query.tally import Top, tally
 from emberline.query.views import View
@@ -69,3 +69,10 @@ class _Viewed(Samples):
 
     def profiles(self) -> Iterator[Profile]:
         return map(self._view.of, self._samples.profiles())
+
+
+def both_graph(
+    base: Iterable[Profile], new: Iterable[Profile], max_nodes: int
+) -> tuple[SampleType, FlameGraph]:
+    before, after = select_profiles(base), select_profiles(new)
+    return before.type, diff_graph(before, after, max_nodes)

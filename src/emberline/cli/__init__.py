@@ -10,9 +10,13 @@ from emberline.model.errors import EmberlineError
 
 # `emberline NAME` is the click command NAME in cli/NAME.py, imported only when it is needed.
 COMMANDS = [
+    "convert",
+    "diff",
+    "flame",
     "info",
     "push",
     "query",
+    "record",
     "serve",
     "token",
     "top",

@@ -1,12 +1,11 @@
 """`emberline info`: what a file holds, or what a server has for a query."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import click
 
-from emberline.api.history import choose_type, describe, iso_time
+from emberline.api.history import describe, iso_time, label_values
 from emberline.cli.inputs import Inputs, is_query, range_options
 from emberline.cli.server_address import ServerAddress, server_options
 from emberline.cli.terminal import (
@@ -57,7 +56,7 @@ def info(
         {"type": kind.name, "unit": kind.unit, "total": exact(total, kind)}
         for kind, total in found.totals.items()
     ]
-    labels = {"labels": _values(found.labels)} if found.format == "server" else {}
+    labels = {"labels": label_values(found.labels)} if found.format == "server" else {}
     print_json({"format": found.format, "types": types, **labels})
 
 
@@ -76,21 +75,9 @@ def _of_file(path: str, inputs: Inputs) -> _Contents:
 
 def _of_query(text: str, inputs: Inputs) -> _Contents:
     history, query, type_name = inputs.question(text)
-    types = history.types(query)
-    totals = {
-        SampleType(str(kind), kind.unit): history.select(query, str(kind)).top(1).total
-        for kind in ([choose_type(types, type_name)] if types and type_name else types)
-    }
-    heading = describe(query) if types else f"no profile matches {describe(query)}"
+    totals = history.totals(query, type_name)
+    heading = describe(query) if totals else f"no profile matches {describe(query)}"
     return _Contents("server", heading, totals, [*history.series(query)])
-
-
-def _values(label_sets: Iterable[Mapping[str, str]]) -> dict[str, list[str]]:
-    values = defaultdict(set)
-    for labels in label_sets:
-        for name, value in labels.items():
-            values[name].add(value)
-    return {name: sorted(values[name]) for name in sorted(values) if not name.startswith("__")}
 
 
 def _lines(found: _Contents) -> list[str]:
@@ -101,7 +88,7 @@ def _lines(found: _Contents) -> list[str]:
     ]
     if types:
         lines += ["", *table_lines([("TOTAL", "UNIT", "TYPE"), *types], numbers=1)]
-    labels = [(name, _some_of(values)) for name, values in _values(found.labels).items()]
+    labels = [(name, _some_of(values)) for name, values in label_values(found.labels).items()]
     if labels:
         lines += ["", *table_lines([("LABEL", "VALUES"), *labels], numbers=0)]
     return lines

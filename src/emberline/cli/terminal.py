@@ -11,6 +11,7 @@ from typing import Self
 import click
 import orjson
 
+from emberline.api.tables import as_number
 from emberline.model.profile import SampleType
 from emberline.query.words import printable
 
@@ -44,7 +45,7 @@ def exact(value: int, kind: SampleType) -> object:
     """A stored value for JSON: an integer, or a decimal with every digit."""
     if not kind.scale and abs(value) < 1 << 63:
         return value
-    return orjson.Fragment(f"{Decimal(f'{value}e-{kind.scale}'):f}")
+    return orjson.Fragment(f"{Decimal(as_number(value, kind)):f}")
 
 
 def note(text: str) -> None:
