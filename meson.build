@@ -13,6 +13,7 @@ kernels = [
   # formats
   'formats/call_tree.py',
   'formats/folded.py',
+  'formats/folded_writer.py',
   'formats/ids.py',
   'formats/output.py',
   'formats/jfr_constants.py',

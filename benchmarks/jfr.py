@@ -16,11 +16,17 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-FOLDER = Path("build/bench/jfr")
+FOLDER = Path("build/bench-data/jfr")
 PROFILER = "tools.profiler:async-profiler:4.6"
 CONVERTER = "tools.profiler:jfr-converter:4.5"
 COPIES = (1, 10, 100)
 RUNS = 3
+
+# As for an installed package, Python's bytecode is kept from one run to the next.
+ENVIRONMENT = os.environ | {
+    "PYTHONDONTWRITEBYTECODE": "",
+    "PYTHONPYCACHEPREFIX": str(FOLDER / "pyc"),
+}
 
 CONVERT = """
 import sys
@@ -46,7 +52,9 @@ def jar(coordinates: str) -> Path:
     path = FOLDER / f"{name}-{version}.jar"
     if not path.exists():
         options = [f"-Dartifact={coordinates}", f"-DoutputDirectory={FOLDER.resolve()}"]
-        subprocess.run(["mvn", "--quiet", "--batch-mode", "dependency:copy", *options], check=True)
+        subprocess.run(
+            ["mvn", "--no_output", "--batch-mode", "dependency:copy", *options], check=True
+        )
     return path
 
 
@@ -84,9 +92,9 @@ def recording() -> Path:
 
 def cost_of(command: list[str]) -> Cost:
     start = time.perf_counter()
-    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+    no_output = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     _, status, usage = os.wait4(
-        os.posix_spawnp(command[0], command, os.environ, file_actions=quiet), 0
+        os.posix_spawnp(command[0], command, ENVIRONMENT, file_actions=no_output), 0
     )
     if status:
         raise SystemExit(f"{command[0]} failed")

@@ -10,6 +10,14 @@ cdef struct Constant:
     u64 owner  # the id of a method's class
     i64 resolved  # its index among the recording's strings or stacks; -1 until it is needed
 
+# A frame's bytes in a chunk, if they fit in two words, and the frame that they resolved to.
+cdef struct SeenFrame:
+    u64 low
+    u64 high
+    i32 chunk
+    i32 frame
+
+ctypedef SeenFrame[::1] SeenFrames
 ctypedef Constant[::1] ConstantArray
 
 
@@ -33,6 +41,8 @@ cdef class Constants:
     cdef Pool strings, symbols, classes, methods, frame_types, states, stacks
     cdef Interner names
     cdef IdTable frames
+    cdef SeenFrames seen
+    cdef i32 chunk
     cdef I32s calls
     cdef I64s offsets
     cdef i64 stack_count
@@ -41,6 +51,7 @@ cdef class Constants:
     cdef i32 stack(self, u64 id) except -1 nogil
     cdef i32 state(self, u64 id) except -1 nogil
     cdef i32 text(self, i64 offset) except -1 nogil
+    cdef i32 _cached_frame(self) except -1 nogil
     cdef i32 _frame(self) except -1 nogil
     cdef i32 _method(self, u64 id) except -1 nogil
     cdef i32 _text_of(self, Pool pool, u64 id) except -1 nogil

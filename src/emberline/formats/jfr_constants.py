@@ -9,13 +9,18 @@ from cython.cimports.emberline.formats import jfr_layout as layout
 from cython.cimports.emberline.formats.ids import IdTable
 from cython.cimports.emberline.formats.jfr_values import ValueReader
 from cython.cimports.emberline.model.interner import Interner
-from cython.cimports.emberline.model.native import i32, i64, u64
+from cython.cimports.emberline.model.native import fold, i32, i64, load64, u64
 
 from emberline.model.columns import Records, Strings, backing, grown
 from emberline.model.limits import Limits
 from emberline.model.profile import FRAME, Stacks
 
 CONSTANT = np.dtype([("value", np.uint64), ("owner", np.uint64), ("resolved", np.int64)])
+SEEN_FRAME = np.dtype(
+    [("low", np.uint64), ("high", np.uint64), ("chunk", np.int32), ("frame", np.int32)]
+)
+_ALL_BITS = cython.declare(u64, 0xFFFFFFFFFFFFFFFF)
+_MIXER = cython.declare(u64, 0x9E3779B97F4A7C15)
 _UNKNOWN = cython.declare(i32, 1)  # the name of a method that the chunk does not have
 
 
@@ -54,12 +59,17 @@ class Constants:
         self.names.intern(b"[unknown]")
         self.inlined = self.names.intern(b"Inlined")
         self.frames = IdTable()  # of name << 32 | line << 1 | inlined
+        # A cache that forgets on a collision, with about an entry for each 64 bytes of the data.
+        entries = 1 << min(int(reader.data.shape[0] // 64).bit_length(), 16)
+        self.seen = np.zeros(entries, SEEN_FRAME)
+        self.chunk = 0
         self.calls = np.empty(1 << 12, np.int32)
         self.offsets = np.zeros(256, np.int64)
         self.stack_count = 1  # stack 0 is empty
 
     def start_chunk(self, frame_type: int) -> None:
         self.frame_type = frame_type
+        self.chunk += 1
         self.strings, self.symbols, self.classes, self.methods = Pool(), Pool(), Pool(), Pool()
         self.frame_types, self.states, self.stacks = Pool(), Pool(), Pool()
 
@@ -119,7 +129,7 @@ class Constants:
                 self.offsets = grown(self.offsets)
         index: i64
         for index in range(end - 1, root - 1, -1):  # the leaf comes first
-            self.calls[index] = self._frame()
+            self.calls[index] = self._cached_frame()
         self.stacks.constants[position].resolved = self.stack_count
         self.stack_count += 1
         self.offsets[self.stack_count] = end
@@ -138,6 +148,33 @@ class Constants:
         self.reader.text_size = 0
         self._append_string(offset)
         return self._intern()
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def _cached_frame(self) -> i32:
+        start: i64 = self.reader.at
+        varints: i32 = self.reader.types[self.frame_type].varints
+        self.reader.skip_varints(varints)
+        size: i64 = self.reader.at - start
+        if not 0 < size <= 16 or start + 16 > self.reader.end:
+            self.reader.at = start
+            return self._frame()
+        # No varint continues into the zeros that pad it, so equal words are equal frames.
+        low: u64 = load64(cython.address(self.reader.data[start]))
+        high: u64 = load64(cython.address(self.reader.data[start + 8]))
+        low &= _ALL_BITS >> 8 * max(8 - size, 0)
+        high &= _ALL_BITS >> 8 * (16 - size) if size > 8 else 0
+        slot: u64 = fold(low ^ high * _MIXER, _MIXER) & self.seen.shape[0] - 1
+        if (
+            self.seen[slot].low != low
+            or self.seen[slot].high != high
+            or self.seen[slot].chunk != self.chunk
+        ):
+            self.reader.at = start
+            self.seen[slot].frame = self._frame()
+            self.seen[slot].low, self.seen[slot].high, self.seen[slot].chunk = low, high, self.chunk
+        return self.seen[slot].frame
 
     @cython.cfunc
     @cython.nogil

@@ -57,6 +57,7 @@ cdef struct Type:
     i32 kind  # of a sample: its position in jfr_kinds.KINDS
     i32 in_ticks  # whether a sample's amount is
     i32 has_state
+    i32 varints  # the number of fields, if each is a single varint; else 0
 
 # The same layout as ORIGIN in jfr_recording.py.
 cdef struct Origin:

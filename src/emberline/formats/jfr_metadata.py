@@ -16,12 +16,8 @@ from emberline.model.errors import InputError
 
 # The same layouts as Field and Type in jfr_layout.pxd.
 FIELD = np.dtype([(name, np.int32) for name in ("encoding", "type", "is_array", "slot")])
-TYPE = np.dtype(
-    [
-        (name, np.int32)
-        for name in ("first_field", "end_field", "role", "kind", "in_ticks", "has_state")
-    ]
-)
+_TYPE_FIELDS = ("first_field", "end_field", "role", "kind", "in_ticks", "has_state", "varints")
+TYPE = np.dtype([(name, np.int32) for name in _TYPE_FIELDS])
 
 _MAX_ITEMS = 1 << 20  # of strings, or of elements; the JDK's metadata has about 10,000
 
@@ -102,7 +98,10 @@ def read_metadata(reader: ValueReader) -> Metadata:
             fields.append((encoding, of_type, is_array, slot))
         kind = _KIND_OF.get(name, 0)
         has_state = any(member.get("name") == "state" for member in members)
-        types.append((first, len(fields), role, kind, KINDS[kind].unit == "nanoseconds", has_state))
+        in_ticks = KINDS[kind].unit == "nanoseconds"
+        is_plain = {(field[0], field[2]) for field in fields[first:]} == {(layout.AS_VARINT, False)}
+        varints = len(fields) - first if is_plain else 0
+        types.append((first, len(fields), role, kind, in_ticks, has_state, varints))
     frame_type = names.index("jdk.types.StackFrame") if "jdk.types.StackFrame" in names else 0
     return Metadata(list(position_of), np.array(types, TYPE), np.array(fields, FIELD), frame_type)
 

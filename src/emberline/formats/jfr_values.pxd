@@ -19,6 +19,7 @@ cdef class ValueReader:
     cdef i32 varint(self) except -1 nogil
     cdef i64 count(self) except -1 nogil
     cdef i32 skip(self, i64 size) except -1 nogil
+    cdef i32 skip_varints(self, i64 count) except -1 nogil
     cdef i32 read(self, i32 type, i32 depth) except -1 nogil
     cdef i32 _read_field(self, Field field, i32 depth) except -1 nogil
     cdef i32 read_string(self, bint keep) except -1 nogil

@@ -11,13 +11,14 @@ from cython.cimports.emberline.formats.jfr_layout import (
     SLOT_COUNT,
     Field,
 )
-from cython.cimports.emberline.formats.wire import malformed
-from cython.cimports.emberline.model.native import i32, i64, u64
+from cython.cimports.emberline.formats.wire import leading_zeros, malformed, trailing_zeros
+from cython.cimports.emberline.model.native import i32, i64, load64, u64
 from cython.cimports.libc.string import memcpy
 
 from emberline.model.columns import Records, grown
 
 _MAX_NESTING = cython.declare(i32, 32)
+_ONES = cython.declare(u64, 0x0101010101010101)
 
 
 @cython.final
@@ -76,13 +77,39 @@ class ValueReader:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
+    def skip_varints(self, count: i64) -> i32:
+        """Most of a recording is frames, so this takes eight bytes at a time."""
+        at: i64 = self.at
+        while count and at + 9 <= self.end:
+            # The low bit of each byte that ends a varint. A word always starts where one does.
+            ends: u64 = ~load64(cython.address(self.data[at])) >> 7 & _ONES
+            found: i64 = ends * _ONES >> 56
+            if found == 0:
+                at, count = at + 9, count - 1
+            elif found <= count:
+                at, count = at + 8 - (leading_zeros(ends) >> 3), count - found
+            else:
+                while count > 1:
+                    ends, count = ends & ends - 1, count - 1
+                at, count = at + 1 + (trailing_zeros(ends) >> 3), 0
+        self.at = at
+        while count:
+            self.varint()
+            count -= 1
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
     def read(self, type: i32, depth: i32) -> i32:
         """Move past one value, and leave its wanted fields in `slots`."""
         index: i32
         for index in range(self.types[type].first_field, self.types[type].end_field):
             field: Field = self.fields[index]
             self.slots[field.slot] = self.at
-            if field.is_array:
+            if field.is_array and field.encoding == AS_STRUCT and self.types[field.type].varints:
+                self.skip_varints(self.count() * self.types[field.type].varints)
+            elif field.is_array:
                 _item: i64
                 for _item in range(self.count()):
                     self._read_field(field, depth)

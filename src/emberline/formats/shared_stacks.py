@@ -44,7 +44,12 @@ def runs(items: NDArray[Any], offsets: Int64s, wanted: NDArray[Any]) -> tuple[ND
 
 
 def distinct(indices: NDArray[Any]) -> tuple[NDArray[Any], Int32s]:
-    """The distinct values in order, and the position of each value among them."""
+    """The distinct indices in order, and the position of each index among them."""
+    size = int(indices.max(initial=0)) + 1
+    if size <= 8 * len(indices):  # marking beats sorting, unless the table is far larger
+        is_used = np.zeros(size, np.bool_)
+        is_used[indices] = True
+        return np.flatnonzero(is_used), (np.cumsum(is_used, dtype=np.int32) - 1)[indices]
     used, renumbered = np.unique(indices, return_inverse=True)
     return used, renumbered.astype(np.int32)
 

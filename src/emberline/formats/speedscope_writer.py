@@ -23,8 +23,8 @@ def write_speedscope(profile: Profile, type: str | None = None, name: str = "") 
         {"name": function} | ({"file": file} if file else {}) | ({"line": line} if line > 0 else {})
         for function, file, line in keys
     ]
-    stacks = list(summed_stacks(profile, index, np.array(key_of, np.int32)))
-    weights = [total / 10**kind.scale if kind.scale else total for _, total in stacks]
+    stacks, totals = summed_stacks(profile, index, np.array(key_of, np.int32))
+    weights = [total / 10**kind.scale if kind.scale else total for total in totals]
     end = sum(weights)
     sampled = {
         "type": "sampled",
@@ -32,7 +32,7 @@ def write_speedscope(profile: Profile, type: str | None = None, name: str = "") 
         "unit": kind.unit if kind.unit in NANOSECONDS_IN or kind.unit == "bytes" else "none",
         "startValue": 0,
         "endValue": end if abs(end) < 2**63 else float(end),
-        "samples": [stack for stack, _ in stacks],
+        "samples": stacks,
         "weights": weights,
     }
     document = {

@@ -1,6 +1,6 @@
 """One type of a profile as distinct stacks, for the formats that hold no more than that."""
 
-from collections.abc import Iterator
+import numpy as np
 
 from emberline.formats.amounts import sums
 from emberline.formats.shared_stacks import distinct_runs
@@ -8,12 +8,13 @@ from emberline.model.columns import Int32s
 from emberline.model.profile import Profile
 
 
-def summed_stacks(profile: Profile, type_index: int, keys: Int32s) -> Iterator[tuple[Int32s, int]]:
-    """Each distinct stack of keys, given a key for each frame, and its total unless that is 0."""
+def summed_stacks(
+    profile: Profile, type_index: int, keys: Int32s
+) -> tuple[list[Int32s], list[int]]:
+    """Given a key for each frame: the distinct stacks of keys, and their totals, none of them 0."""
     calls, offsets = keys[profile.stacks.frames], profile.stacks.offsets
     first, position = distinct_runs(calls, offsets)
     totals = sums(profile.values[type_index], position[profile.stack], len(first))
-    bounds = zip(offsets[first].tolist(), offsets[first + 1].tolist(), strict=True)
-    for (start, end), total in zip(bounds, totals.tolist(), strict=True):
-        if total:
-            yield calls[start:end], total
+    kept = np.flatnonzero(totals)
+    bounds = zip(offsets[first[kept]].tolist(), offsets[first[kept] + 1].tolist(), strict=True)
+    return [calls[start:end] for start, end in bounds], totals[kept].tolist()

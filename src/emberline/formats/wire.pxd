@@ -24,6 +24,7 @@ cdef struct Message:
 cdef i32 malformed(i64 offset, const char* cause) except -1 nogil
 
 cdef extern from *:
+    int leading_zeros "__builtin_clzll"(u64 word) noexcept nogil
     int trailing_zeros "__builtin_ctzll"(u64 word) noexcept nogil
 
 
