@@ -155,6 +155,9 @@ def test_warm_encoders_allocate_nothing_per_record():
     [
         "logging.basicConfig(level='INFO')",
         "logging.basicConfig(level='INFO', force=True)",
+        "import io, logging.config; logging.config.fileConfig(io.StringIO('[loggers]\\nkeys=root\\n"
+        "[handlers]\\nkeys=h\\n[formatters]\\nkeys=\\n[logger_root]\\nlevel=INFO\\nhandlers=h\\n"
+        "[handler_h]\\nclass=StreamHandler'))",
         "from logging.config import dictConfig; dictConfig({'version': 1, 'handlers': {'h': "
         "{'class': 'logging.StreamHandler'}}, 'root': {'level': 'INFO', 'handlers': ['h']}})",
     ],
