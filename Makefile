@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 # The tests' interpreter: the packages of .venv, but Emberline built with bounds checks.
 CHECKED := $(CURDIR)/build/checked-venv/bin
-EDITABLE := install --quiet --no-build-isolation --no-deps --editable .
+EDITABLE := install --quiet --no-build-isolation --no-deps --editable . -Csetup-args=-Dbaselines=true
 export PATH := $(BIN):$(PATH)
 
 .PHONY: install checked run test test-clients test-core test-sdk fuzz lint lint-core bench clean
@@ -26,7 +26,7 @@ build/checked-venv/installed: .venv/requirements pyproject.toml
 	$(BIN)/python -c 'import site; print(site.getsitepackages()[0])' \
 		> "$$($(CHECKED)/python -c 'import site; print(site.getsitepackages()[0])')/shared.pth"
 	$(CHECKED)/python -m pip $(EDITABLE) --ignore-installed -Cbuild-dir=build/checked \
-		-Csetup-args=-Dchecked=true -Csetup-args=-Dbaselines=true
+		-Csetup-args=-Dchecked=true
 	touch $@
 
 ## run: the server, and an example service that sends it profiles

@@ -52,6 +52,7 @@ kernels = [
 checks = get_option('checked') ? 'True' : 'False'
 cython_flags = [
   '-3', '--depfile', '-I', meson.project_source_root() / 'src',
+  '-I', meson.project_source_root(),
   '-X', f'boundscheck=@checks@,initializedcheck=@checks@',
   '-X', 'wraparound=False,cdivision=True,binding=False,auto_pickle=False,show_performance_hints=False',
 ]
@@ -68,7 +69,7 @@ foreach kernel : kernels
   compiled += {'emberline' / kernel: 'src/emberline' / kernel}
 endforeach
 if get_option('baselines')
-  foreach name : []
+  foreach name : ['full_pass', 'sibling_scan']
     compiled += {f'emberline_baselines/@name@.py': f'benchmarks/compiled/@name@.py'}
   endforeach
 endif

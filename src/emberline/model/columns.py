@@ -82,7 +82,11 @@ class Strings:
 
     def tolist(self) -> list[str]:
         data = self.data.tobytes()
-        return [data[start:end].decode() for start, end in pairwise(self.offsets.tolist())]
+        bounds = pairwise(self.offsets.tolist())
+        if data.isascii():
+            text = data.decode()
+            return [text[start:end] for start, end in bounds]
+        return [data[start:end].decode() for start, end in bounds]
 
     @property
     def nbytes(self) -> int:

@@ -17,6 +17,7 @@ from cython.cimports.emberline.model.native import (
     U64s,
     i32,
     i64,
+    prefetch,
     u64,
 )
 from cython.cimports.emberline.tree.heap import Heap
@@ -60,6 +61,8 @@ class Descent:
     candidate_count: i32
     root: i32
     limit: i64
+    max_depth: i32
+    left_out: ConstI32s  # among the root's groups
 
     # One expansion's groups, and by function the position of its group plus 1.
     groups: Groups
@@ -71,6 +74,8 @@ class Descent:
     # The candidates by class of weight. At least `limit` are in classes from `floor` up, once
     # it is above 0, so no lighter node can be shown.
     buckets: I64s
+    first_in: I32s
+    last_in: I32s
     floor: i32
     from_floor: i64
 
@@ -79,11 +84,14 @@ class Descent:
         self.owners = [backing(storage)]
         self.sources = cython.cast(cython.pointer[Source], cython.address(storage[0]))
         self.divisors = np.array([divisors[0], divisors[len(divisors) - 1]], np.int64)
-        self.candidates = np.empty(1 << 15, CANDIDATE)
+        self.candidates = np.empty(1 << 16, CANDIDATE)
         self.groups = np.empty(functions, GROUP)
         self.group_of = np.zeros(functions, np.int32)
         self.kept = np.empty(functions, np.uint64)
         self.buckets = np.zeros(BUCKETS, np.int64)
+        self.first_in = np.zeros(BUCKETS, np.int32)
+        self.last_in = np.zeros(BUCKETS, np.int32)
+        self.left_out = np.empty(0, np.int32)
         self.only_function = -1
 
     def add_source(
@@ -125,67 +133,173 @@ class Descent:
 
     def enter(self, function: i32) -> None:
         """Make the root's child with this function the root. There may be none, as for -1."""
-        self.limit = 0x7FFFFFFF
+        self.limit = self.max_depth = 0x7FFFFFFF
         self.only_function = function
         if function >= 0:
             with cython.nogil:
-                self._expand(self.root, 0)
+                self._expand(self.root)
         self.only_function = -1
         if self.candidates[self.root].children:
             self.root = self.candidates[self.root].first_child
         else:
             memset(cython.address(self.candidates[self.root]), 0, cython.sizeof(Candidate))
 
-    def run(self, limit: i64, skip: i64) -> tuple[Records, int, tuple[int, int, int], int]:
-        """Find the `limit` best nodes under the root, without its `skip` best children.
+    def leave_out(self, count: int, functions: Int32s) -> None:
+        """Take from the root its own value, its `count` best children and these functions."""
+        with cython.nogil:
+            self._weigh_children(self.root)
+        groups = backing(self.groups)[: self.group_count]
+        gone = np.isin(groups["function"], functions)
+        gone |= count > 0 and _best(groups["magnitude"][:, 0], groups["function"], count)
+        backing(self.group_of)[groups["function"]] = 0
+        self.left_out = np.flatnonzero(gone).astype(np.int32)
+        root = backing(self.candidates)[self.root]
+        root["total"], root["own"] = groups["total"][~gone].sum(0), 0
+        root["weight"] = groups["magnitude"][~gone, 0].sum()
+
+    def run(
+        self, limit: i64, least: i64, max_depth: i32
+    ) -> tuple[Records, int, tuple[int, int, int], int]:
+        """Find the `limit` best nodes under the root that weigh `least` or more.
 
         Returns the candidates, the root among them, the cut and the number of nodes found. The
         cut (weight, depth, ties) admits all heavier nodes, all as heavy but shallower, and the
         first `ties` by path of those with just that weight and depth.
         """
         backing(self.buckets).fill(0)
-        self.limit, self.floor, self.from_floor = limit, 0, 0
+        self.limit, self.floor, self.from_floor = limit, _bucket(least), 0
+        self.max_depth = max_depth
+        self.candidates[self.root].depth = 0
         heap: Heap = Heap()
-        best: HeapEntry = HeapEntry(weight=INT64_MAX, depth=0, candidate=self.root)
+        best: HeapEntry = HeapEntry(weight=0, depth=0, candidate=0)
         ties: i64 = 0
-        found: i64 = 0
         child: i32
         with cython.nogil:
-            while found < limit:
-                self._expand(best.candidate, skip if found == 0 else 0)
-                first: i32 = self.candidates[best.candidate].first_child
-                for child in range(first, first + self.candidates[best.candidate].children):
-                    heap.push(self.candidates[child].weight, best.depth + 1, child)
-                if heap.size == 0:
-                    break
+            # Every node above the floor's class is shown, so their order does not matter.
+            self._expand_and_list(self.root)
+            bucket: i32 = BUCKETS - 1
+            while bucket > self.floor:
+                self._expand_bucket(bucket)
+                bucket -= 1
+            found: i64 = self.from_floor - self.buckets[self.floor]
+
+            # The cut falls within that class: there, strictly the best first.
+            child = self.first_in[self.floor]
+            while child != 0:
+                heap.push(self.candidates[child].weight, self.candidates[child].depth, child)
+                child = self.candidates[child].next_in_bucket
+            while found < limit and heap.size > 0 and heap.entries[0].weight >= least:
                 before: HeapEntry = best
                 best = heap.pop()
-                ties = (
-                    ties + 1 if best.weight == before.weight and best.depth == before.depth else 1
-                )
+                is_tie: cython.bint = best.weight == before.weight and best.depth == before.depth
+                ties = ties + 1 if is_tie else 1
                 found += 1
-        candidates = backing(self.candidates)[: self.candidate_count]
-        return candidates, self.root, (best.weight, best.depth, ties), found
+                if self.candidates[best.candidate].first_child == 0:
+                    self._expand(best.candidate)
+                    for child in range(
+                        self.candidates[best.candidate].first_child, self.candidate_count
+                    ):
+                        heap.push(self.candidates[child].weight, best.depth + 1, child)
+        if found < limit:
+            best.weight, best.depth = least, max_depth + 1
+        cut = best.weight, best.depth, ties
+        return backing(self.candidates)[: self.candidate_count], self.root, cut, found
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def _expand(self, parent: i32, skip: i64) -> i32:
-        """Two passes: weigh all the children, then make cursors for those that may be shown."""
-        self.group_count = 0
-        self._meet_children(parent, False)
+    def _expand_bucket(self, bucket: i32) -> i32:
+        """Expand a class, and what that adds to it, in batches whose cache misses overlap."""
+        batch = cython.declare(i32[16])
+        waiting: i32 = self.first_in[bucket]
+        step: i32
         number: i32
-        for number in range(self.group_count):
-            self._settle_weight(cython.address(self.groups[number]))
-        if skip > 0:
-            with cython.gil:
-                self._leave_out(parent, skip)
+        while waiting != 0 and bucket > self.floor:
+            size: i32 = 0
+            while waiting != 0 and size < 16:
+                batch[size] = waiting
+                size += 1
+                waiting = self.candidates[waiting].next_in_bucket
+            for step in range(3):
+                for number in range(size):
+                    self._prefetch_child(batch[number], step)
+            for number in range(size):
+                self._expand_and_list(batch[number])
+            waiting = self.candidates[batch[size - 1]].next_in_bucket
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _prefetch_child(self, parent: i32, step: i32) -> cython.void:
+        """For each cursor, ask for the sum before its child number `step`, and the next child."""
+        first: i64 = self.candidates[parent].first_cursor
+        position: i64
+        _: i32
+        for position in range(first, first + min(self.candidates[parent].cursors, 32)):
+            source: cython.pointer[Source] = self.sources + self.cursors[position].source
+            node: NodePointer = source.nodes + self.cursors[position].node
+            end: NodePointer = node + node.subtree_size
+            node += 1
+            for _ in range(step):
+                node += node.subtree_size * (node < end)
+            prefetch(source.magnitudes + node.first_stack)
+            prefetch(node + node.subtree_size)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def _expand_and_list(self, parent: i32) -> i32:
+        self._expand(parent)
+        child: i32
+        for child in range(self.candidates[parent].first_child, self.candidate_count):
+            bucket: i32 = _bucket(self.candidates[child].weight)
+            if self.first_in[bucket] == 0:
+                self.first_in[bucket] = child
+            else:
+                self.candidates[self.last_in[bucket]].next_in_bucket = child
+            self.last_in[bucket] = child
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def _expand(self, parent: i32) -> i32:
+        """Two passes: weigh all the children, then make cursors for those that may be shown."""
+        self.candidates[parent].first_child = self.candidate_count
+        if self.candidates[parent].depth >= self.max_depth:
+            return 0
+        self._weigh_children(parent)
+        number: i32
+        if parent == self.root:
+            for number in range(self.left_out.shape[0]):
+                self.groups[self.left_out[number]].magnitude[0] = 0
         kept: i32 = self._choose()
         if kept > 0:
             self._make_candidates(parent, kept)
         for number in range(self.group_count):
             self.group_of[self.groups[number].function] = 0
         return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _weigh_children(self, parent: i32) -> cython.void:
+        """Leaves each group's weight in `magnitude[0]`: its larger side, on one scale."""
+        self.group_count = 0
+        self._meet_children(parent, False)
+        number: i32
+        side: i32
+        for number in range(self.group_count):
+            magnitude: cython.pointer[i64] = self.groups[number].magnitude
+            if self.divisors[0] != self.divisors[1]:
+                for side in range(2):
+                    if magnitude[side] != 0:
+                        magnitude[side] = (magnitude[side] - 1) // self.divisors[side] + 1
+            magnitude[0] = max(magnitude[0], magnitude[1])
 
     @cython.cfunc
     @cython.inline
@@ -241,31 +355,6 @@ class Descent:
         elif group.next_cursor >= 0:
             self.cursors[group.next_cursor] = cursor
             group.next_cursor += 1
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _settle_weight(self, group: cython.pointer[Group]) -> cython.void:
-        """Leave the weight in `magnitude[0]`: the larger side, once both are on one scale."""
-        side: i32
-        if self.divisors[0] != self.divisors[1]:
-            for side in range(2):
-                if group.magnitude[side] != 0:
-                    group.magnitude[side] = (group.magnitude[side] - 1) // self.divisors[side] + 1
-        group.magnitude[0] = max(group.magnitude[0], group.magnitude[1])
-
-    @cython.cfunc
-    def _leave_out(self, parent: i32, count: i64) -> None:
-        """Take away the parent's own value and best children, leaving what was its remainder."""
-        groups = backing(self.groups)[: self.group_count]
-        best = _best(groups["magnitude"][:, 0], groups["function"], count)
-        groups["magnitude"][best] = 0
-        side: i32
-        for side in range(2):
-            self.candidates[parent].total[side] = groups["total"][~best, side].sum()
-            self.candidates[parent].own[side] = 0
-        self.candidates[parent].weight = groups["magnitude"][:, 0].sum()
 
     @cython.cfunc
     @cython.nogil
@@ -330,6 +419,7 @@ class Descent:
             child.total[0], child.total[1] = group.total[0], group.total[1]
             child.weight = group.magnitude[0]
             child.function = group.function
+            child.depth = self.candidates[parent].depth + 1
             child.cursors = group.cursors
             group.next_cursor = end
             end += group.cursors
@@ -353,7 +443,6 @@ class Descent:
                 cursor: Cursor = self.cursors[start]
                 child.own[self.sources[cursor.source].side] += self._own(cursor)
                 start += 1
-        self.candidates[parent].first_child = first_child
         self.candidates[parent].children = kept
         self.candidate_count += kept
         return 0

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import cython
 import numpy as np
-from cython.cimports.emberline.model.native import ConstI64s, I32s, I64s, i32, i64
+from cython.cimports.emberline.model.native import ConstI32s, ConstI64s, I32s, I64s, i32, i64
 from cython.cimports.emberline.tree.structs import Candidate, Candidates, I64Rows
 
-from emberline.model.columns import Records, Strings
+from emberline.model.columns import Int32s, Int64s, Records, Strings, offsets_of
 from emberline.tree.flame import REMAINDER, FlameGraph
 from emberline.tree.names import take
+from emberline.tree.records import CANDIDATE
 
 
 def lay_out(
@@ -106,6 +107,53 @@ def lay_out(
         total=np.asarray(total)[:, :size],
         own=np.asarray(own)[:, :size],
     )
+
+
+def lay_out_tree(
+    parents: Int32s,
+    functions: Int32s,
+    totals: Int64s,
+    owns: Int64s,
+    names: Strings,
+    limit: int | None,
+    divisors: Sequence[int],
+) -> FlameGraph:
+    """The flame graph of nodes whose exact sums, [side, node] and none negative, are known.
+
+    Node 0 is the root and a parent precedes its children. The best `limit` must be among them.
+    """
+    parent: ConstI32s = np.ascontiguousarray(parents)
+    depths = np.zeros(len(parents), np.int32)
+    depth: I32s = depths
+    node: i64
+    for node in range(1, parent.shape[0]):
+        depth[node] = depth[parent[node]] + 1
+    order = np.append(0, 1 + np.argsort(parents[1:].astype(np.int64) << 32 | functions[1:]))
+    children = np.bincount(parents[1:], minlength=len(parents))
+    weights = _ranking_weights(totals, divisors)
+    found = np.zeros(len(parents), CANDIDATE)
+    found["total"][:, : len(totals)] = totals.take(order, axis=1).T
+    found["own"][:, : len(owns)] = owns.take(order, axis=1).T
+    found["weight"], found["function"] = weights[order], functions[order]
+    found["children"], found["first_child"] = children[order], 1 + offsets_of(children)[order]
+    count = min(int(np.count_nonzero(weights[1:])), limit or len(parents))
+    if count == 0:
+        return lay_out(found, 0, (1, 0, 0), 0, names, divisors)
+    least = np.partition(weights[1:], len(parents) - 1 - count)[len(parents) - 1 - count]
+    tied = np.sort(depths[1:][weights[1:] == least])[
+        : count - np.count_nonzero(weights[1:] > least)
+    ]
+    deepest = tied.max()
+    return lay_out(
+        found, 0, (least, deepest, int(np.count_nonzero(tied == deepest))), count, names, divisors
+    )
+
+
+def _ranking_weights(totals: Int64s, divisors: Sequence[int]) -> Int64s:
+    """As a descent ranks nodes: by the larger side, once both are on one scale."""
+    if len(set(divisors)) > 1:
+        totals = -(-totals // np.array(divisors)[:, None])
+    return totals.max(0)
 
 
 @cython.cfunc

@@ -116,6 +116,8 @@ def merge_names(columns: Sequence[Strings]) -> tuple[Strings, list[Int32s]]:
         return columns[0], [np.arange(len(columns[0]), dtype=np.int32)]
     left, within_left = merge_names(columns[: len(columns) // 2])
     right, within_right = merge_names(columns[len(columns) // 2 :])
+    if np.array_equal(left.offsets, right.offsets) and np.array_equal(left.data, right.data):
+        return left, within_left + within_right
     union, of_left, of_right = _merge_two(left, right)
     places = [of_left.take(ids) for ids in within_left]
     return union, places + [of_right.take(ids) for ids in within_right]

@@ -16,9 +16,8 @@ def _per_side(*names: str) -> list[tuple[str, type, int]]:
 
 
 CALL = np.dtype(_int32s("parent", "frame"))
-CHILD_SLOT = np.dtype(_int32s("parent", "frame", "child"))
+EDGE = np.dtype(_int32s("parent", "frame", "child", "next_frame"))
 SIBLING_LINKS = np.dtype(_int32s("first", "next"))
-LANE = np.dtype(_int64s("position", "end") + _int32s("stack", "node"))
 CACHE_SLOT = np.dtype([("tag", np.uint32), *_int32s("start", "depth", "leaf")])
 NODE = np.dtype(_int32s("function", "subtree_size", "first_stack"))
 CURSOR = np.dtype(_int64s("value", "magnitude") + _int32s("source", "node"))
@@ -29,7 +28,7 @@ CANDIDATE = np.dtype(
     [
         *_per_side("total", "own"),
         *_int64s("weight", "first_cursor"),
-        *_int32s("cursors", "function", "first_child", "children"),
+        *_int32s("cursors", "function", "first_child", "children", "depth", "next_in_bucket"),
     ]
 )
 HEAP_ENTRY = np.dtype(_int64s("weight") + _int32s("depth", "candidate"))

@@ -15,14 +15,7 @@ from emberline.tree.records import CURSOR
 from emberline.tree.tabulate import outermost_calls
 from emberline.tree.walk import parents_of
 
-
-@dataclass(frozen=True)
-class Side:
-    """Trees to add up, and what to divide the sums by."""
-
-    trees: Sequence[WeightedTree]
-    divisor: int = 1
-
+_MOST = (1 << 31) - 1
 
 # Where a walk of one tree starts: its cursors, and the tree's parents if it goes towards callers.
 Start = Callable[[WeightedTree], tuple[Records, Int32s | None]]
@@ -61,35 +54,54 @@ def from_function(name: str, *, to_callers: bool) -> Start:
     return start
 
 
-def resolve(
-    sides: Sequence[Side],
-    max_nodes: int | None,
-    path: Sequence[str] = (),
-    skip: int = 0,
-    start: Start = from_root,
-) -> FlameGraph:
-    """The `max_nodes` best nodes under `path`, not counting the root and remainders.
+@dataclass(frozen=True)
+class Side:
+    """Trees to add up, and what to divide the sums by."""
+
+    trees: Sequence[WeightedTree]
+    divisor: int = 1
+    start: Start | None = None  # in place of the view's
+
+
+@dataclass(frozen=True)
+class View:
+    """Which nodes to show: the best `max_nodes` under `path`, besides the root and remainders.
 
     Nodes rank by weight, then depth, then path of names, so the answer does not depend on how
-    samples are split among trees. `skip` opens a remainder: it leaves out the root's own value
-    and that many of its best children.
+    samples are split among trees.
     """
+
+    max_nodes: int | None
+    path: Sequence[str] = ()
+    start: Start = from_root
+    # Either opens a remainder: the root loses its own value, and its best children or these.
+    skip: int = 0
+    without: Sequence[str] | None = None
+    least: int = 1  # no lighter node is shown
+    max_depth: int = _MOST - 1
+    divide: bool = True  # if not, divisors only rank
+
+
+def resolve(sides: Sequence[Side], view: View) -> FlameGraph:
     sources = [(side, tree) for side in range(len(sides)) for tree in sides[side].trees]
     names, functions = sorted_names.merge_names([weighted.tree.names for _, weighted in sources])
     divisors = [side.divisor for side in sides]
     descent = Descent(len(sources), len(names), divisors)
     cursors = [np.empty(0, CURSOR)]
     for number, (side, weighted) in enumerate(sources):
-        own_cursors, parents = start(weighted)
+        own_cursors, parents = (sides[side].start or view.start)(weighted)
         own_cursors["source"] = number
         cursors.append(own_cursors)
         descent.add_source(weighted, functions[number], side, parents)
     descent.start(np.concatenate([part.view(np.uint8) for part in cursors]).view(CURSOR))
     del cursors
-    for name in path:
+    for name in view.path:
         descent.enter(sorted_names.find(names, name))
-    limit = np.iinfo(np.int32).max if max_nodes is None else max(max_nodes, 1)
-    return lay_out(*descent.run(limit, skip), names, divisors)
+    if view.skip or view.without is not None:
+        unwanted = [sorted_names.find(names, name) for name in view.without or ()]
+        descent.leave_out(view.skip, np.array(unwanted, np.int32))
+    found = descent.run(min(view.max_nodes or _MOST, _MOST), view.least, view.max_depth)
+    return lay_out(*found, names, divisors if view.divide else [1] * len(sides))
 
 
 def _cursors(weighted: WeightedTree, nodes: Int32s, ends: Int32s) -> Records:

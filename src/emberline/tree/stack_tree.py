@@ -18,19 +18,19 @@ from cython.cimports.emberline.model.native import (
 from cython.cimports.emberline.tree.stack_cache import StackCache
 from cython.cimports.emberline.tree.structs import (
     BATCH,
-    LANES,
     Calls,
-    ChildSlots,
+    Edge,
+    Edges,
     I32Pointer,
     I64Pointer,
-    Lanes,
+    Lane,
     SiblingTable,
 )
 
 from emberline.model.columns import Int32s, Records, backing, grown
 from emberline.model.errors import LimitError
 from emberline.model.profile import Stacks
-from emberline.tree.records import CALL, CHILD_SLOT, LANE, SIBLING_LINKS
+from emberline.tree.records import CALL, EDGE, SIBLING_LINKS
 
 
 @cython.final
@@ -38,33 +38,35 @@ from emberline.tree.records import CALL, CHILD_SLOT, LANE, SIBLING_LINKS
 class StackTree:
     """Nodes in flat arrays, in the order made. Node 0 is the root; a parent precedes its children.
 
-    The new part of a stack is written as one run of nodes, so a node's first child is usually
-    the very next node and needs no link. Every other child is found through the child index, a
-    hash table keyed by (parent, frame): a wide node costs no more than a narrow one.
+    The new part of a stack is written as one run of nodes, in which each node's first child is
+    the very next and needs no link. The start of a run is found through the child index, a hash
+    table keyed by (parent, frame): a wide node costs no more than a narrow one.
 
-    `child_index=False` keeps those children in lists, to measure what the index gains.
+    A step reads one Edge: a slot of the index, or two neighbours in `calls`, which have the same
+    layout. Its `next_frame` tells which of the two the next step needs.
+
+    `child_index=False` keeps the runs in sibling lists, to measure what the index gains.
     """
 
     calls: Calls  # calls[count] is a sentinel with no parent
     count: i32
-    index: ChildSlots
+    index: Edges
     index_shift: i32
     indexed: i64
     seed: u64
     has_index: cython.bint
     siblings: SiblingTable
+    listed: Edge
     cache: StackCache
-    lanes: Lanes
 
     def __init__(self, cache: StackCache | None = None, child_index: bool = True) -> None:
         self.calls = np.empty(256, CALL)
-        self.index = np.zeros(1 << 10, CHILD_SLOT)
+        self.index = np.zeros(1 << 10, EDGE)
         self.index_shift = 64 - 10
         self.seed = secrets.randbits(64)
         self.has_index = child_index
         self.siblings = np.empty(0 if child_index else 256, SIBLING_LINKS)
         self.cache = cache
-        self.lanes = np.empty(LANES, LANE)
         self.reset()
 
     def __len__(self) -> int:
@@ -80,7 +82,9 @@ class StackTree:
         """Leave only the root, and keep the memory. Earlier `nodes()` are no longer valid."""
         backing(self.calls)[:2] = (-1, -1)
         backing(self.index).view(np.uint8).fill(0)
-        backing(self.siblings)[:1] = (0, 0)
+        if not self.has_index:
+            backing(self.index)["parent"] = -1  # so that every step searches
+            backing(self.siblings)[0] = (0, 0)
         self.count = 1
         self.indexed = 0
         if self.cache is not None:
@@ -125,73 +129,67 @@ class StackTree:
         if cached:
             self.cache.find(frames, offsets, count, leaves)
 
-        # Walking is bound by cache misses, so many stacks walk in turn: each takes the steps
-        # that it has the memory for, asks for what its next step needs, and lets the others go.
+        # Walking is bound by cache misses and by mispredicted branches. So many stacks walk in
+        # turn: each takes one step, which reads one edge, and asks for the memory of its next.
+        calls: Calls = self.calls
+        index: Edges = self.index
+        seed: u64 = self.seed
+        shift: i32 = self.index_shift
+        lanes = cython.declare(Lane[32])
+        lane: cython.pointer[Lane]
         waiting: i32 = 0
         active: i32 = 0
         while True:
-            while active < LANES and waiting < count:
+            while active < 32 and waiting < count:
                 if offsets[waiting] == offsets[waiting + 1]:
                     leaves[waiting] = 0
                 elif not cached or leaves[waiting] < 0:
-                    self.lanes[active].stack = waiting
-                    self.lanes[active].position = offsets[waiting]
-                    self.lanes[active].end = offsets[waiting + 1]
-                    self.lanes[active].node = 0
+                    lane = cython.address(lanes[active])
+                    lane.stack = waiting
+                    lane.frame, lane.last = (
+                        frames + offsets[waiting],
+                        frames + offsets[waiting + 1] - 1,
+                    )
+                    lane.node = lane.in_run = 0
+                    lane.edge = cython.address(index[_home(0, lane.frame[0], seed, shift)])
+                    prefetch(lane.frame + 16)
+                    prefetch(lane.last)
                     active += 1
                 waiting += 1
             if active == 0:
                 return 0
-            lane: i32 = 0
-            while lane < active:
-                position: i64 = self.lanes[lane].position
-                end: i64 = self.lanes[lane].end
-                node: i32 = self.lanes[lane].node
-                child: i32 = -1
-                if self._is_next(node, frames[position]):
-                    node += 1
-                    position += 1
-                    while position < end and self._is_next(node, frames[position]):
-                        node += 1
-                        position += 1
-                else:
-                    child = self._other_child(node, frames[position])
-                    if child != 0:
-                        node = child
-                        position += 1
-                        prefetch(cython.address(self.calls[node + 1]))
-                if child != 0 and position < end:
-                    prefetch(cython.address(self.index[self._home(node, frames[position])]))
-                    self.lanes[lane].position = position
-                    self.lanes[lane].node = node
-                    lane += 1
+            turn: i32 = 0
+            while turn < active:
+                lane = cython.address(lanes[turn])
+                node: i32 = lane.node
+                edge: cython.pointer[Edge] = lane.edge
+                if edge.frame != lane.frame[0] or edge.parent != node:
+                    edge = self._search(node, lane.frame[0])
+                # `in_run` is all ones or all zeros, which chooses without a branch.
+                child: i32 = edge.child ^ (lane.in_run & (edge.child ^ (node + 1)))
+                if child != 0 and lane.frame != lane.last:
+                    frame: i32 = lane.frame[1]
+                    in_run: i64 = -((edge.child == child) & (edge.next_frame == frame))
+                    in_nodes: i64 = cython.cast(i64, cython.address(calls[child + 1]))
+                    home: i64 = cython.cast(
+                        i64, cython.address(index[_home(child, frame, seed, shift)])
+                    )
+                    edge = cython.cast(cython.pointer[Edge], home ^ (in_run & (home ^ in_nodes)))
+                    prefetch(edge)
+                    prefetch(cython.address(edge.next_frame))
+                    lane.frame += 1
+                    lane.node, lane.in_run, lane.edge = child, in_run, edge
+                    turn += 1
                     continue
-                stack: i32 = self.lanes[lane].stack
                 if child == 0:
-                    node = self._append(node, frames + position, end - position)
+                    child = self._append(node, lane.frame, lane.last + 1 - lane.frame)
                 elif cached:
                     # Only a stack that was in the tree already is likely to come again.
-                    self.cache.remember(stack, frames + offsets[stack], end - offsets[stack], node)
-                leaves[stack] = node
+                    stack: I32Pointer = frames + offsets[lane.stack]
+                    self.cache.remember(lane.stack, stack, lane.last + 1 - stack, child)
+                leaves[lane.stack] = child
                 active -= 1
-                self.lanes[lane] = self.lanes[active]
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _is_next(self, node: i32, frame: i32) -> cython.bint:
-        return (self.calls[node + 1].parent == node) & (self.calls[node + 1].frame == frame)
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _home(self, parent: i32, frame: i32) -> u64:
-        """Where a search of the index starts: the hash's top bits, so growing keeps the order."""
-        key: u64 = (cython.cast(u64, parent) << 32 | cython.cast(u32, frame)) ^ self.seed
-        golden: u64 = 0x9E3779B97F4A7C15
-        return (fold(key, golden) * golden) >> self.index_shift
+                lanes[turn] = lanes[active]
 
     @cython.cfunc
     @cython.inline
@@ -199,7 +197,7 @@ class StackTree:
     @cython.exceptval(check=False)
     def _slot_of(self, parent: i32, frame: i32) -> u64:
         """The slot that holds the child, or the free one where it belongs."""
-        slot: u64 = self._home(parent, frame)
+        slot: u64 = _home(parent, frame, self.seed, self.index_shift)
         while self.index[slot].child != 0 and (
             self.index[slot].parent != parent or self.index[slot].frame != frame
         ):
@@ -210,14 +208,17 @@ class StackTree:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def _other_child(self, parent: i32, frame: i32) -> i32:
-        """The child that is not the next node, or 0."""
+    def _search(self, parent: i32, frame: i32) -> cython.pointer[Edge]:
+        """The edge to the run that starts with this frame; its child is 0 if there is none."""
         if self.has_index:
-            return self.index[self._slot_of(parent, frame)].child
+            return cython.address(self.index[self._slot_of(parent, frame)])
         child: i32 = self.siblings[parent].first
         while child != 0 and self.calls[child].frame != frame:
             child = self.siblings[child].next
-        return child
+        self.listed.child = child
+        has_next: cython.bint = self.calls[child + 1].parent == child
+        self.listed.next_frame = self.calls[child + 1].frame if has_next else -1
+        return cython.address(self.listed)
 
     @cython.cfunc
     @cython.inline
@@ -233,18 +234,16 @@ class StackTree:
         self.calls[first].parent = parent
         self.count += depth
         self.calls[self.count].parent = -1
-        if not self.has_index:
+        if self.has_index:
+            edge: cython.pointer[Edge] = self._search(parent, frames[0])
+            edge.parent, edge.frame, edge.child = parent, frames[0], first
+            edge.next_frame = frames[1] if depth > 1 else -1
+            self.indexed += 1
+        else:
             for step in range(depth):
                 self.siblings[first + step].first = 0
-            if parent + 1 != first:
-                self.siblings[first].next = self.siblings[parent].first
-                self.siblings[parent].first = first
-        elif parent + 1 != first:
-            slot: u64 = self._slot_of(parent, frames[0])
-            self.index[slot].parent = parent
-            self.index[slot].frame = frames[0]
-            self.index[slot].child = first
-            self.indexed += 1
+            self.siblings[first].next = self.siblings[parent].first
+            self.siblings[parent].first = first
         return self.count - 1
 
     @cython.cfunc
@@ -256,11 +255,21 @@ class StackTree:
             if not self.has_index:
                 self.siblings = grown(self.siblings, self.calls.shape[0])
         if 2 * (self.indexed + entries) > self.index.shape[0]:
-            old: ChildSlots = self.index
-            self.index = np.zeros(2 * old.shape[0], CHILD_SLOT)
+            old: Edges = self.index
+            self.index = np.zeros(2 * old.shape[0], EDGE)
             self.index_shift -= 1
             slot: i64
             with cython.nogil:
                 for slot in range(old.shape[0]):
                     if old[slot].child != 0:
                         self.index[self._slot_of(old[slot].parent, old[slot].frame)] = old[slot]
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _home(parent: u32, frame: u32, seed: u64, shift: i32) -> u64:
+    """Where a search of the index starts: the hash's top bits, so that growing keeps the order."""
+    golden: u64 = 0x9E3779B97F4A7C15
+    return fold((cython.cast(u64, parent) << 32 | frame) ^ seed, golden) >> shift

@@ -2,27 +2,32 @@
 
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
+ctypedef const int32_t* I32Pointer
+ctypedef const int64_t* I64Pointer
+
 cdef enum:
     BATCH = 256  # stacks looked up in the cache together
-    LANES = 32  # stacks that walk the tree in turn
     BUCKETS = 1025  # classes of weight: 16 to each power of two
 
 cdef struct Call:
     int32_t parent
     int32_t frame
 
-cdef struct ChildSlot:
+cdef struct Edge:
     int32_t parent
     int32_t frame
     int32_t child  # 0 in a free slot
+    int32_t next_frame  # of the child's first child, if that is the next node; or -1
 
 cdef struct SiblingLinks:
     int32_t first
     int32_t next
 
 cdef struct Lane:
-    int64_t position
-    int64_t end
+    I32Pointer frame  # the next one of its stack
+    I32Pointer last
+    Edge* edge  # where its next step most likely is
+    int32_t in_run  # -1 if that is in the nodes, 0 if in the index
     int32_t stack
     int32_t node
 
@@ -38,8 +43,6 @@ cdef struct Node:
     int32_t first_stack
 
 ctypedef const Node* NodePointer
-ctypedef const int32_t* I32Pointer
-ctypedef const int64_t* I64Pointer
 
 cdef struct MergeInput:
     NodePointer nodes
@@ -56,6 +59,12 @@ cdef struct Source:
     I64Pointer values
     I64Pointer magnitudes
     int64_t side
+
+cdef struct RowCursor:
+    I32Pointer stack
+    I32Pointer end
+    I64Pointer value
+    int64_t factor
 
 cdef struct Cursor:
     int64_t value
@@ -77,8 +86,10 @@ cdef struct Candidate:
     int64_t first_cursor
     int32_t cursors
     int32_t function
-    int32_t first_child
+    int32_t first_child  # 0 until it is expanded
     int32_t children
+    int32_t depth
+    int32_t next_in_bucket
 
 cdef struct HeapEntry:
     int64_t weight
@@ -87,9 +98,8 @@ cdef struct HeapEntry:
 
 ctypedef Call[::1] Calls
 ctypedef const Call[::1] ConstCalls
-ctypedef ChildSlot[::1] ChildSlots
+ctypedef Edge[::1] Edges
 ctypedef SiblingLinks[::1] SiblingTable
-ctypedef Lane[::1] Lanes
 ctypedef CacheSlot[::1] CacheSlots
 ctypedef Node[::1] Nodes
 ctypedef const Node[::1] ConstNodes
