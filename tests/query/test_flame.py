@@ -1,4 +1,5 @@
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -31,6 +32,22 @@ def selection_of(*parts):
     return replace(each[0], parts=[one.parts[0] for one in each], total=total)
 
 
+class LittleRoom:
+    """So little that every tree is a group of its own."""
+
+    most = 1 << 20
+
+    def hold(self, size):
+        assert size <= self.most
+        return nullcontext()
+
+
+def cramped(*parts, divisor=1):
+    selection = replace(selection_of(*parts), divisor=divisor)
+    large = [replace(part, nbytes=LittleRoom.most // 2) for part in selection.parts]
+    return replace(selection, parts=large, room=LittleRoom())
+
+
 def summed(parts):
     return sum(map(Counter, parts), Counter())
 
@@ -45,6 +62,24 @@ def test_a_flame_graph_of_many_trees_is_exact(parts, limit, path, skip):
 def test_a_diff_ranks_by_its_larger_side(base, new, limit, path, skip):
     graph = diff_graph(selection_of(*base), selection_of(*new), limit, path, skip)
     assert nodes_of(graph) == naive_flame([summed(base), summed(new)], limit, path, skip)
+
+
+@given(st.lists(samples, min_size=2, max_size=4), splits, limits, paths, skips, st.integers(1, 3))
+def test_trees_that_exceed_the_memory_give_the_same_graphs(base, new, limit, path, skip, divisor):
+    roomy = replace(selection_of(*base), divisor=divisor)
+    tight = cramped(*base, divisor=divisor)
+    for ask in (flame_graph, inverted):
+        assert nodes_of(ask(tight, limit, path, skip)) == nodes_of(ask(roomy, limit, path, skip))
+    assert nodes_of(sandwich(tight, "a", limit).callers) == nodes_of(
+        sandwich(roomy, "a", limit).callers
+    )
+    expected = nodes_of(diff_graph(roomy, selection_of(*new), limit, path, skip))
+    assert nodes_of(diff_graph(tight, cramped(*new), limit, path, skip)) == expected
+
+
+def test_a_stack_that_is_small_in_every_group_and_large_in_sum_is_found():
+    parts = [{(f"local{number}",): 10, ("everywhere",): 3} for number in range(4)]
+    assert nodes_of(flame_graph(cramped(*parts), 1))[("everywhere",)] == ((12, 12),)
 
 
 @given(st.dictionaries(stacks, st.integers(-3, 3).filter(bool), max_size=30), limits)

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from emberline.model.errors import InputError
 from emberline.query.selection import Selection
+from emberline.query.split import resolve_in_groups
 from emberline.tree.flame import FlameGraph
-from emberline.tree.resolve import Side, Start, from_function, from_leaves, from_root, resolve
+from emberline.tree.resolve import Side, Start, View, from_function, from_leaves, from_root, resolve
 
 DEFAULT_MAX_NODES = 8192
+_BYTES_A_NODE = 400  # its candidates, cursors and columns
 
 
 def flame_graph(
@@ -91,8 +93,17 @@ def _graph(
 ) -> FlameGraph:
     if skip < 0 or (max_nodes is not None and max_nodes < 1):
         raise InputError("the node limit must be at least 1, and skip at least 0")
-    size = sum(part.nbytes for selection in selections for part in selection.parts)
-    with selections[0].room.hold(size):
+    view, room = View(max_nodes, path, start, skip), selections[0].room
+    sizes = [part.nbytes for selection in selections for part in selection.parts]
+    # Other walks than from the root also need parents, and cursors for up to every stack.
+    factor = 1 if start is from_root else 3
+    nodes = min(max_nodes or room.most, sum(sizes) // 12)
+    size = factor * sum(sizes) + max(sizes, default=0) + _BYTES_A_NODE * nodes
+    if size > room.most and len(sizes) > 1:
+        with room.hold(room.most):
+            most_nodes = room.most // 4 // _BYTES_A_NODE
+            return resolve_in_groups(selections, view, room.most // 3 // factor, most_nodes)
+    with room.hold(size):
         sides = [Side([part.weigh() for part in one.parts], one.divisor) for one in selections]
         selections[0].cancel.check()
-        return resolve(sides, max_nodes, path, skip, start)
+        return resolve(sides, view)

@@ -25,6 +25,10 @@ def amount(value: int, kind: SampleType) -> str:
     return f"{number:,.{min(kind.scale, 3)}f}" if kind.scale else f"{number:,}"
 
 
+def size(byte_count: int) -> str:
+    return _in_largest_unit(byte_count, _SIZES, " B")
+
+
 def percent(part: int, whole: int) -> str:
     return f"{part / whole:.1%}" if whole else "-"
 
