@@ -31,7 +31,9 @@ class Kind(StrEnum):
     SNAPSHOT = "snapshot"  # what exists at that moment: they average
 
 
-_SNAPSHOTS = frozenset({"goroutine", "goroutines", "live", "objects", "space", "threadcreate"})
+_SNAPSHOTS = frozenset(
+    {"goroutine", "goroutineleak", "goroutines", "live", "objects", "space", "threadcreate"}
+)
 
 
 class ProfileType(NamedTuple):

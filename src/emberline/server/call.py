@@ -28,11 +28,12 @@ from emberline.model.times import SECOND
 from emberline.server.access import Scope
 from emberline.server.failures import HttpError, too_large
 from emberline.server.guard import Guard
+from emberline.server.intake import Decode
 from emberline.server.metrics import Metrics
 from emberline.server.options import ServerOptions
 from emberline.server.refusals import Refusals, Sender
 from emberline.server.settings import Settings
-from emberline.server.writes import Decode, Writer, hold
+from emberline.server.writes import Writer, hold
 from emberline.store.store import Store
 
 _ENCODINGS = ("", "identity", "gzip", "x-gzip")

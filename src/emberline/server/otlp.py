@@ -15,9 +15,9 @@ from emberline.model.profile import Profile, SampleType
 from emberline.server.access import Scope
 from emberline.server.call import Call, Route
 from emberline.server.failures import HttpError
+from emberline.server.intake import Intake
 from emberline.server.pyroscope.encode import field
 from emberline.server.pyroscope.naming import guess_name, in_nanoseconds, profile_types
-from emberline.server.writes import Intake
 from emberline.store.upload import Upload
 
 PROTOBUF_TYPES = ("application/x-protobuf", "application/protobuf")

@@ -1,21 +1,18 @@
 """From a request's body to the store: decoded off the event loop, in bounded memory."""
 
 import asyncio
-import io
 import logging
 import os
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from isal import igzip, igzip_lib
-
-from emberline.formats.gzip import inflate
-from emberline.model.errors import LimitError, UnavailableError
+from emberline.model.errors import EmberlineError, UnavailableError
 from emberline.model.limits import MIB, Limits
 from emberline.server.failures import HttpError, too_large
+from emberline.server.intake import USUAL_BYTES, Decode, Intake
 from emberline.server.metrics import Metrics
 from emberline.server.refusals import Sender
 from emberline.store.store import Store
@@ -23,61 +20,9 @@ from emberline.store.upload import Receipt, Upload
 
 _log = logging.getLogger("emberline")
 
-# What nearly every request fits in. One that does not is decoded again, in a queue of its own.
-_USUAL_BYTES = 4 * MIB
-_MOST_PROFILES = 10_000
-_BYTES_A_JSON_VALUE = 64  # once parsed
+_BATCH_BYTES = MIB // 2
+_BATCH_WAIT_SECONDS = 0.02  # the longest that one batch holds up the next
 _RETRY_SECONDS = 0.02
-
-
-class Intake:
-    """Gathers one request's profiles, and applies the limits to all of them together."""
-
-    def __init__(self, sender: Sender, limits: Limits, reserve: Callable[[int], object]) -> None:
-        self.sender = sender
-        self.limits = limits
-        self.now = time.time_ns()
-        self.uploads: list[Upload] = []
-        self._reserve = reserve
-        self._inflated = self._decoded = self._profiles = 0
-
-    def inflate(self, data: bytes) -> bytes:
-        """The data, inflated if it is gzipped."""
-        if self.limits.max_inflated_bytes > _USUAL_BYTES:
-            # Measured first, so that a bomb is refused without taking any memory.
-            size = _inflated_size(data, self.limits.max_inflated_bytes - self._inflated)
-            self.limits.check("max_inflated_bytes", self._inflated + size, "bytes once inflated")
-            self._reserve(2 * (size or len(data)))
-        inflated = inflate(data, self.limits)
-        if inflated is not data:
-            self._inflated += len(inflated)
-            self.limits.check("max_inflated_bytes", self._inflated, "bytes once inflated")
-        return inflated
-
-    def inflate_json(self, data: bytes) -> bytes:
-        text = self.inflate(data)
-        self.count_decoded(_BYTES_A_JSON_VALUE * text.count(b","))
-        return text
-
-    def count_decoded(self, size: int) -> None:
-        """Account for memory that the size of the input does not bound."""
-        self._decoded += size
-        self.limits.check("max_inflated_bytes", self._decoded, "bytes once decoded")
-        self._reserve(size)
-
-    def add(self, upload: Upload) -> None:
-        self._profiles += 1
-        if self._profiles > _MOST_PROFILES:
-            raise LimitError(f"too many profiles in a request: the limit is {_MOST_PROFILES:,}")
-        profile = upload.profile
-        if profile.types:
-            columns = (profile.stacks.frames, profile.frames, profile.values, profile.strings)
-            self.count_decoded(sum(column.nbytes for column in columns))
-            self.uploads.append(upload)
-
-
-# Adds a body's profiles to the intake. It may be called twice, with a new intake.
-Decode = Callable[[bytes, Intake], None]
 
 
 @dataclass(frozen=True)
@@ -86,31 +31,44 @@ class _Write:
     body: bytes
     decode: Decode
     deadline: float  # for waiting, on the monotonic clock
-    outcome: Future[Receipt]
+    outcome: asyncio.Future[Receipt] = field(default_factory=asyncio.Future)
+    held: ExitStack = field(default_factory=ExitStack)  # its memory
 
 
 class Writer:
-    """Has threads of its own, so that no query and no huge request holds up the usual writes."""
+    """Takes writes on the event loop, and decodes them in threads that do nothing else.
+
+    Writes that arrive together travel together: all are decoded, then all committed, then all
+    answered. Threads that work at once pass Python's lock back and forth at each system call,
+    which cost more than the work itself. Each write still succeeds or fails alone.
+
+    One that is not of the usual size is decoded again, alone, in a queue for such writes.
+    """
 
     def __init__(self, store: Store, metrics: Metrics) -> None:
         self._store, self._metrics = store, metrics
         self._limits = limits = store.options.limits
-        usual_bytes = min(limits.max_inflated_bytes, _USUAL_BYTES)
+        usual_bytes = min(limits.max_inflated_bytes, USUAL_BYTES)
         self._usual_limits = replace(limits, max_inflated_bytes=usual_bytes)
         self._usual = ThreadPoolExecutor(min(max(os.cpu_count() or 1, 2), 4), "emberline-write")
         self._large = ThreadPoolExecutor(1, "emberline-large-write")
+        self._batch: list[_Write] = []
+        self._batch_bytes = self._under_way = 0
+        self._departure: asyncio.Handle | None = None
 
     def close(self) -> None:
-        self._usual.shutdown()
-        self._large.shutdown()
+        self._usual.shutdown(cancel_futures=True)
+        self._large.shutdown(cancel_futures=True)
 
     async def write(self, sender: Sender, body: bytes, decode: Decode) -> None:
         """Returns when all of the body's profiles are durable; raises if none is stored."""
         deadline = time.monotonic() + self._store.options.write_timeout
-        write = _Write(sender, body, decode, deadline, Future())
-        write.outcome.set_running_or_notify_cancel()  # so that nothing cancels it
-        self._usual.submit(self._run, write, self._usual_limits)
-        receipt = await asyncio.wrap_future(write.outcome)
+        try:
+            receipt = await self._join_batch(_Write(sender, body, decode, deadline))
+        except HttpError as error:
+            if error.status != 413 or self._limits == self._usual_limits:
+                raise
+            receipt = await self._send_alone(_Write(sender, body, decode, deadline))
         self._metrics.count_write(len(body), receipt)
         if receipt.negative_samples:
             _log.warning(
@@ -118,18 +76,60 @@ class Writer:
                 *(receipt.negative_samples, sender.tenant, sender.service),
             )
 
-    def _run(self, write: _Write, limits: Limits) -> None:
-        held = ExitStack()
+    def _send_alone(self, write: _Write) -> asyncio.Future[Receipt]:
+        self._large.submit(self._run, [write], self._limits, lambda: None)
+        return write.outcome
 
+    def _join_batch(self, write: _Write) -> asyncio.Future[Receipt]:
+        self._batch.append(write)
+        self._batch_bytes += len(write.body)
+        if self._batch_bytes >= _BATCH_BYTES:
+            self._send_batch()
+        elif self._departure is None:
+            wait = _BATCH_WAIT_SECONDS if self._under_way else 0
+            self._departure = asyncio.get_running_loop().call_later(wait, self._send_batch)
+        return write.outcome
+
+    def _send_batch(self) -> None:
+        if self._departure is not None:
+            self._departure.cancel()
+        batch, self._batch, self._batch_bytes, self._departure = self._batch, [], 0, None
+        self._under_way += 1
+        self._usual.submit(self._run, batch, self._usual_limits, self._batch_ended)
+
+    def _batch_ended(self) -> None:
+        self._under_way -= 1
+        if self._departure is not None and not self._under_way:
+            self._departure.cancel()
+            # Not at once: first the loop sends the answers that have just become ready.
+            self._departure = asyncio.get_running_loop().call_later(0, self._send_batch)
+
+    def _run(self, batch: list[_Write], limits: Limits, then: Callable[[], None]) -> None:
+        decoded = [self._decode(write, limits) for write in batch]
+        results = list(map(self._submit, batch, decoded))
+
+        def answer() -> None:
+            for write, result in zip(batch, results, strict=True):
+                if write.outcome.cancelled():
+                    continue
+                if error := result.exception():
+                    write.outcome.set_exception(error)
+                else:
+                    write.outcome.set_result(result.result())
+            then()
+
+        def finish() -> None:
+            for write in batch:
+                write.held.close()
+            with suppress(RuntimeError):  # the loop is closed: the server has stopped
+                batch[0].outcome.get_loop().call_soon_threadsafe(answer)
+
+        _when_all_done(results.copy(), finish)
+
+    def _decode(self, write: _Write, limits: Limits) -> list[Upload] | Exception:
         def reserve(size: int) -> None:
-            held.enter_context(self._store.budget.reserve(size, write.deadline - time.monotonic()))
-
-        def finish(stored: Future[Receipt]) -> None:
-            held.close()
-            if error := stored.exception():
-                write.outcome.set_exception(error)
-            else:
-                write.outcome.set_result(stored.result())
+            timeout = write.deadline - time.monotonic()
+            write.held.enter_context(self._store.budget.reserve(size, timeout))
 
         try:
             if time.monotonic() > write.deadline:
@@ -137,14 +137,21 @@ class Writer:
             intake = Intake(write.sender, limits, reserve)
             with too_large():
                 write.decode(write.body, intake)
-            assert write.sender.tenant is not None
-            self._store.submit(write.sender.tenant, intake.uploads).add_done_callback(finish)
         except Exception as error:
-            held.close()
-            if limits != self._limits and isinstance(error, HttpError) and error.status == 413:
-                self._large.submit(self._run, write, self._limits)
-            else:
-                write.outcome.set_exception(error)
+            write.held.close()
+            return _without_frames(error)
+        return intake.uploads
+
+    def _submit(self, write: _Write, decoded: list[Upload] | Exception) -> Future[Receipt]:
+        assert write.sender.tenant is not None
+        try:
+            if isinstance(decoded, Exception):
+                raise decoded
+            return self._store.submit(write.sender.tenant, decoded)
+        except Exception as error:
+            failed: Future[Receipt] = Future()
+            failed.set_exception(_without_frames(error))
+            return failed
 
 
 async def hold(store: Store, size: int, until: ExitStack) -> float:
@@ -162,11 +169,16 @@ async def hold(store: Store, size: int, until: ExitStack) -> float:
         waited += _RETRY_SECONDS
 
 
-def _inflated_size(data: bytes, most: int) -> int:
-    """How much inflates without an error, counted until it is past `most`."""
-    size = 0
-    file = igzip.IGzipFile(fileobj=io.BytesIO(data))  # type: ignore[no-untyped-call]
-    with suppress(OSError, EOFError, igzip_lib.IsalError), file:  # type: ignore[arg-type]
-        while size <= most and (piece := file.read1(MIB)):
-            size += len(piece)
-    return size
+def _when_all_done(futures: list[Future[Receipt]], then: Callable[[], None]) -> None:
+    while futures:
+        if not (last := futures.pop()).done():
+            last.add_done_callback(lambda _: _when_all_done(futures, then))
+            return
+    then()
+
+
+def _without_frames(error: Exception) -> Exception:
+    """A refusal's traceback is never shown, and would keep alive all that was decoded."""
+    if isinstance(error, EmberlineError):
+        error.__traceback__ = error.__context__ = error.__cause__ = None
+    return error

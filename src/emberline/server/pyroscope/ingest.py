@@ -24,9 +24,9 @@ from emberline.model.times import SECOND
 from emberline.server.access import Scope
 from emberline.server.call import Call, Route
 from emberline.server.failures import HttpError
+from emberline.server.intake import Intake
 from emberline.server.parameters import Parameters
 from emberline.server.pyroscope import naming
-from emberline.server.writes import Intake
 from emberline.store.upload import Upload
 
 _MOST_PARTS = 16

@@ -10,10 +10,10 @@ from emberline.model.errors import InputError
 from emberline.model.labels import SERVICE, Labels, make_labels
 from emberline.server.access import Scope
 from emberline.server.call import Call, Route
+from emberline.server.intake import Intake
 from emberline.server.pyroscope.connect import JSON, codec_of, parse
 from emberline.server.pyroscope.encode import count_push_fields
 from emberline.server.pyroscope.naming import guess_name, profile_types
-from emberline.server.writes import Intake
 from emberline.store.upload import Upload
 
 # About what the parser allocates for one series, label or sample, however few bytes it has.

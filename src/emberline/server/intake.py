@@ -1,0 +1,81 @@
+"""What one write decodes to, held to the limits as a whole."""
+
+import io
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from isal import igzip, igzip_lib
+
+from emberline.formats.gzip import inflate
+from emberline.model.errors import LimitError
+from emberline.model.limits import MIB, Limits
+from emberline.server.refusals import Sender
+from emberline.store.upload import Upload
+
+# What nearly every request inflates and decodes to, at most.
+USUAL_BYTES = 4 * MIB
+_MOST_PROFILES = 10_000
+# About what these take once they are objects, however few bytes they were.
+_BYTES_A_JSON_VALUE = 64
+_BYTES_A_PROFILE = 8192
+
+
+class Intake:
+    """Gathers one request's profiles, and applies the limits to all of them together."""
+
+    def __init__(self, sender: Sender, limits: Limits, reserve: Callable[[int], object]) -> None:
+        self.sender = sender
+        self.limits = limits
+        self.now = time.time_ns()
+        self.uploads: list[Upload] = []
+        self._reserve = reserve
+        self._inflated = self._decoded = self._profiles = 0
+
+    def inflate(self, data: bytes) -> bytes:
+        """The data, inflated if it is gzipped."""
+        if self.limits.max_inflated_bytes > USUAL_BYTES:
+            # Measured first, so that a bomb is refused without taking any memory.
+            size = _inflated_size(data, self.limits.max_inflated_bytes - self._inflated)
+            self.limits.check("max_inflated_bytes", self._inflated + size, "bytes once inflated")
+            self._reserve(2 * (size or len(data)))
+        inflated = inflate(data, self.limits)
+        if inflated is not data:
+            self._inflated += len(inflated)
+            self.limits.check("max_inflated_bytes", self._inflated, "bytes once inflated")
+        return inflated
+
+    def inflate_json(self, data: bytes) -> bytes:
+        text = self.inflate(data)
+        self.count_decoded(_BYTES_A_JSON_VALUE * text.count(b","))
+        return text
+
+    def count_decoded(self, size: int) -> None:
+        """Account for memory that the size of the input does not bound."""
+        self._decoded += size
+        self.limits.check("max_inflated_bytes", self._decoded, "bytes once decoded")
+        self._reserve(size)
+
+    def add(self, upload: Upload) -> None:
+        self._profiles += 1
+        if self._profiles > _MOST_PROFILES:
+            raise LimitError(f"too many profiles in a request: the limit is {_MOST_PROFILES:,}")
+        profile = upload.profile
+        columns = (profile.stacks.frames, profile.frames, profile.values, profile.strings)
+        self.count_decoded(max(sum(column.nbytes for column in columns), _BYTES_A_PROFILE))
+        if profile.types:
+            self.uploads.append(upload)
+
+
+# Adds a body's profiles to the intake. It may be called twice, with a new intake.
+Decode = Callable[[bytes, Intake], None]
+
+
+def _inflated_size(data: bytes, most: int) -> int:
+    """How much inflates without an error, counted until it is past `most`."""
+    size = 0
+    file = igzip.IGzipFile(fileobj=io.BytesIO(data))  # type: ignore[no-untyped-call]
+    with suppress(OSError, EOFError, igzip_lib.IsalError), file:  # type: ignore[arg-type]
+        while size <= most and (piece := file.read1(MIB)):
+            size += len(piece)
+    return size
