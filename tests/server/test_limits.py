@@ -13,6 +13,7 @@ from starlette.responses import Response
 from emberline.model.limits import MIB, Limits
 from emberline.model.times import SECOND
 from emberline.server import app
+from emberline.server import serving as serving_module
 from emberline.server.access import Scope
 from emberline.server.call import Route, in_thread
 from tests.server.harness import CPU, PROTO, PUSH, Client, pprof, refusal, series, serving
@@ -32,6 +33,7 @@ def client(tmp_path):
     with serving(tmp_path, SMALL, upload_timeout=SECOND // 2) as client:
         yield client
         client.push({"still": 1}, service_name="other")
+        assert 'emberline_memory_bytes{use="work"} 0.0' in client.get("/metrics").text
 
 
 @contextlib.contextmanager
@@ -105,10 +107,13 @@ def test_a_large_request_within_the_limits_is_stored(client):
     assert client.stacks() == {name: 3}
 
 
-def test_too_many_profiles_in_one_request(client):
-    status, message = refusal(client.try_push(series(*[b""] * 10_001)))
-    assert status == 413
-    assert "profiles" in message
+def test_many_small_profiles_count_for_what_they_take(tmp_path):
+    with serving(tmp_path) as client:
+        status, message = refusal(client.try_push(series(*[b""] * 10_001)))
+        assert (status, "too many profiles" in message) == (413, True)
+        # Each profile is logged with its labels.
+        status, message = refusal(client.try_push(series(*[b""] * 300, long="a" * MIB)))
+        assert (status, "--max-inflated-bytes" in message) == (413, True)
 
 
 def test_a_flood_of_series_spares_those_already_known(client):
@@ -182,6 +187,19 @@ def test_a_connection_outlives_a_refused_body(client):
         time.sleep(0.7)  # past the upload timeout
         connection.sendall(head(3, "Connection: close\r\n") + b"a 1")
         assert b"HTTP/1.1 200" in all_received(connection)
+
+
+def test_idle_connections_and_unread_answers_are_dropped(tmp_path, monkeypatch):
+    monkeypatch.setattr(serving_module, "IDLE_SECONDS", 0.2)
+    large = Route("GET", "/large", None, in_thread(lambda call: Response(bytes(64 * MIB))))
+    monkeypatch.setattr(app, "ROUTES", [large])
+    request = b"GET /large HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    with serving(tmp_path) as client, connected(client, request) as unread:
+        assert unread.recv(12) == b"HTTP/1.1 200"
+        for _ in range(5):
+            with connected(client) as silent:
+                assert silent.recv(1) == b""
+        assert len(all_received(unread)) < 64 * MIB
 
 
 def test_a_regex_cannot_backtrack(client):

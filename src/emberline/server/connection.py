@@ -20,7 +20,7 @@ class Connection(HttpToolsProtocol):
 
     _deadline: asyncio.TimerHandle | None = None
     _in_head = _in_request = False
-    _bytes_since_body = 0
+    _bytes_since_body = _unsent = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -89,9 +89,20 @@ class Connection(HttpToolsProtocol):
             self._clear_deadline()
             super().on_message_complete()
 
+    def timeout_keep_alive_handler(self) -> None:
+        # Closing waits for an answer to be sent, and a client that does not read it never ends.
+        unsent, earlier = self.transport.get_write_buffer_size(), self._unsent
+        self._unsent = unsent
+        if not unsent:
+            self.transport.close()
+        elif unsent == earlier:
+            self.transport.abort()
+        else:
+            self._await_request()
+
     def _await_request(self) -> None:
         self.timeout_keep_alive_task = self.loop.call_later(
-            IDLE_SECONDS, self.timeout_keep_alive_handler
+            self.timeout_keep_alive, self.timeout_keep_alive_handler
         )
 
     def _clear_deadline(self) -> None:

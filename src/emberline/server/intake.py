@@ -4,6 +4,7 @@ import io
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain
 
 from isal import igzip, igzip_lib
 
@@ -62,7 +63,8 @@ class Intake:
             raise LimitError(f"too many profiles in a request: the limit is {_MOST_PROFILES:,}")
         profile = upload.profile
         columns = (profile.stacks.frames, profile.frames, profile.values, profile.strings)
-        self.count_decoded(max(sum(column.nbytes for column in columns), _BYTES_A_PROFILE))
+        texts = sum(map(len, chain(*upload.labels, *upload.types)))
+        self.count_decoded(max(texts + sum(column.nbytes for column in columns), _BYTES_A_PROFILE))
         if profile.types:
             self.uploads.append(upload)
 

@@ -1,15 +1,16 @@
 """What `/metrics` tells Prometheus. No label names a tenant or a service."""
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client import disable_created_metrics as _disable_created_metrics
 
+from emberline.store.store import Store
 from emberline.store.upload import Receipt
 
 _SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
 
 
 class Metrics:
-    def __init__(self) -> None:
+    def __init__(self, store: Store) -> None:
         _disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -29,6 +30,10 @@ class Metrics:
         self._stored = counter("profiles_stored", "Profiles made durable.")
         self._repeated = counter("profiles_repeated", "Profiles known as retries, and skipped.")
         self._negative = counter("negative_samples", "Samples left out for a negative value.")
+        memory = Gauge("emberline_memory_bytes", "The use of --memory.", ["use"], registry=registry)
+        memory.labels("head").set_function(lambda: store.writer.head_bytes)
+        memory.labels("work").set_function(lambda: store.budget.reserved)
+        memory.labels("cache").set_function(lambda: store.budget.cached)
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
         self._requests.labels(route, status).inc()

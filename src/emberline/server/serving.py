@@ -48,7 +48,7 @@ class Server:
             # Before the store: while its log is replayed, clients wait and are not refused.
             self._socket = opened.enter_context(_listen(options.listen))
             store = opened.enter_context(Store.open(data, store_options))
-            metrics = Metrics()
+            metrics = Metrics(store)
             cores = os.cpu_count() or 1
             writer = Writer(store, metrics)
             self.context = Context(

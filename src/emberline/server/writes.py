@@ -8,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from emberline.model.errors import EmberlineError, UnavailableError
 from emberline.model.limits import MIB, Limits
@@ -52,6 +53,7 @@ class Writer:
         self._usual_limits = replace(limits, max_inflated_bytes=usual_bytes)
         self._usual = ThreadPoolExecutor(min(max(os.cpu_count() or 1, 2), 4), "emberline-write")
         self._large = ThreadPoolExecutor(1, "emberline-large-write")
+        self._warn_once = lru_cache(maxsize=1024)(_warn_of_negatives)
         self._batch: list[_Write] = []
         self._batch_bytes = self._under_way = 0
         self._departure: asyncio.Handle | None = None
@@ -71,10 +73,7 @@ class Writer:
             receipt = await self._send_alone(_Write(sender, body, decode, deadline))
         self._metrics.count_write(len(body), receipt)
         if receipt.negative_samples:
-            _log.warning(
-                "left out negative samples: count=%d tenant=%s service=%r",
-                *(receipt.negative_samples, sender.tenant, sender.service),
-            )
+            self._warn_once(sender.tenant, (sender.service or "")[:200], time.monotonic() // 3600)
 
     def _send_alone(self, write: _Write) -> asyncio.Future[Receipt]:
         self._large.submit(self._run, [write], self._limits, lambda: None)
@@ -167,6 +166,10 @@ async def hold(store: Store, size: int, until: ExitStack) -> float:
             return waited
         await asyncio.sleep(_RETRY_SECONDS)
         waited += _RETRY_SECONDS
+
+
+def _warn_of_negatives(tenant: str | None, service: str, hour: float) -> None:
+    _log.warning("left out samples with negative values: tenant=%s service=%r", tenant, service)
 
 
 def _when_all_done(futures: list[Future[Receipt]], then: Callable[[], None]) -> None:
