@@ -10,7 +10,11 @@ from emberline.model.errors import EmberlineError
 
 # `emberline NAME` is the click command NAME in cli/NAME.py, imported only when it is needed.
 COMMANDS = [
+    "backup",
+    "check",
+    "compact",
     "convert",
+    "delete",
     "diff",
     "flame",
     "info",
@@ -18,6 +22,7 @@ COMMANDS = [
     "query",
     "record",
     "serve",
+    "status",
     "token",
     "top",
 ]

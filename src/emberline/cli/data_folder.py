@@ -14,3 +14,10 @@ data_option = click.option(
     show_envvar=True,
     help="The server's data folder.",
 )
+
+stopped_store_option = click.option(
+    "--data",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Work on this stopped store, and not on a server.",
+)

@@ -9,12 +9,13 @@ from starlette.responses import Response
 from starlette.routing import compile_path
 from starlette.types import Receive, Scope, Send
 
-from emberline.server import api, health, otlp
+from emberline.server import admin, api, health, otlp
 from emberline.server.call import Call, Context, Route, json_response
 from emberline.server.failures import HttpError
 from emberline.server.pyroscope import drilldown, ingest, push, querier, render
 
 ROUTES: list[Route] = [
+    *admin.ROUTES,
     *api.ROUTES,
     *drilldown.ROUTES,
     *health.ROUTES,

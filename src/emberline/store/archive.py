@@ -25,6 +25,7 @@ class Archive:
         self._folder, self._disk, self._budget = folder, disk, budget
         self._manifests = Manifests(folder.manifests, disk)
         self._commit_lock = threading.RLock()
+        self._tidy_lock = threading.Lock()
         self._pin_lock = threading.Lock()
         self._pins: Counter[int] = Counter()  # readers, by the last commit before they began
         self._garbage: list[tuple[int, str]] = []  # blocks, with the commit that removed each
@@ -80,26 +81,35 @@ class Archive:
         if change.added or change.removed or change.positions:
             self._commit(change)
 
-    def write(self, service: Service, run: MemoryRun) -> tuple[BlockInfo, Sequence[SeriesSpan]]:
+    def write(
+        self, service: Service, received: int, run: MemoryRun
+    ) -> tuple[BlockInfo, Sequence[SeriesSpan]]:
         """A new block, as `Change.added` takes it."""
-        info = write_block(self._folder.blocks, *service, run, self._disk)
+        info = write_block(self._folder.blocks, service, received, run, self._disk)
         return info, series_spans(run.index())
+
+    def rewrite_manifests(self) -> None:
+        """Replace them all by one."""
+        with self._commit_lock, self.catalog.view() as view:
+            if view.commits:
+                self._manifests.record_all(view)
 
     def tidy(self) -> int:
         """Remove the blocks that nobody needs. Returns how far the log is safe to drop."""
-        with self._commit_lock:
-            with self.catalog.view() as view:
-                if self._manifests.latest != view.commits:
-                    self._manifests.record_all(view)
-            with self._pin_lock:
-                oldest = min(self._pins, default=self._commits)
-            free = {block for commit, block in self._garbage if commit <= oldest}
-        if free:
-            self._budget.forget(lambda key: cast(tuple[str, str], key)[0] in free)
-            for block in free:
-                self._disk.remove(self._folder.blocks / block)
+        with self._tidy_lock:
             with self._commit_lock:
-                self._garbage = [pair for pair in self._garbage if pair[1] not in free]
+                with self.catalog.view() as view:
+                    if self._manifests.latest != view.commits:
+                        self._manifests.record_all(view)
+                with self._pin_lock:
+                    oldest = min(self._pins, default=self._commits)
+                free = {block for commit, block in self._garbage if commit <= oldest}
+            if free:
+                self._budget.forget(lambda key: cast(tuple[str, str], key)[0] in free)
+                for block in free:
+                    self._disk.remove(self._folder.blocks / block)
+                with self._commit_lock:
+                    self._garbage = [pair for pair in self._garbage if pair[1] not in free]
         return view.log_covered
 
     def _commit(self, change: Change) -> None:

@@ -31,6 +31,7 @@ class BlockInfo:
     start: int  # the time of its first profile
     end: int  # just past that of its last
     created: int
+    received: int  # when its last profile arrived
     shape: Shape
     files: Mapping[str, tuple[int, str]]  # each one's size and XXH3-128
 
@@ -44,10 +45,12 @@ class BlockInfo:
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:
         files = {name: tuple(file) for name, file in fields["files"].items()}
-        return cls(**{**fields, "shape": Shape(**fields["shape"]), "files": files})
+        return cls(**{"received": 0, **fields, "shape": Shape(**fields["shape"]), "files": files})
 
 
-def write_block(blocks: Path, tenant: str, service: str, run: MemoryRun, disk: Disk) -> BlockInfo:
+def write_block(
+    blocks: Path, service: tuple[str, str], received: int, run: MemoryRun, disk: Disk
+) -> BlockInfo:
     """Durably write a run. Until the catalog names it, it is an orphan that no query sees."""
     from emberline.store.block_files import encode_run  # PyArrow is slow to import
 
@@ -69,7 +72,7 @@ def write_block(blocks: Path, tenant: str, service: str, run: MemoryRun, disk: D
         raise
     times = run.index().profiles["time"]
     span = int(times.min()), int(times.max()) + 1
-    return BlockInfo(folder.name, tenant, service, *span, created, run.shape, files)
+    return BlockInfo(folder.name, *service, *span, created, received, run.shape, files)
 
 
 class Block:

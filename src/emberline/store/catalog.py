@@ -138,6 +138,7 @@ class Catalog:
             self._writer.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
                 "PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 1048576;"
+                "PRAGMA busy_timeout = 250;"  # only a checkpoint ever waits, for readers
                 f"BEGIN; {_SCHEMA} COMMIT;"
             )
 
@@ -183,14 +184,6 @@ class Catalog:
         """Fold SQLite's own log into the file, so that no deleted label lingers in it."""
         with self._lock, self._translating_errors():
             self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-
-    def copy_to(self, path: Path) -> None:
-        with self._lock, self._translating_errors():
-            target = sqlite3.connect(path)
-            try:
-                self._writer.backup(target)
-            finally:
-                target.close()
 
     def _add(self, info: BlockInfo, spans: Sequence[SeriesSpan]) -> None:
         service = info.tenant, info.service

@@ -4,16 +4,16 @@ import logging
 import threading
 import time
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from emberline.model.cancel import Cancel
 from emberline.model.columns import Bools
 from emberline.model.errors import DamagedError
-from emberline.model.labels import Series
+from emberline.model.labels import SERVICE, Series
 from emberline.model.query import Query
 from emberline.store.archive import Archive
-from emberline.store.block import BlockInfo
 from emberline.store.budget import Budget
 from emberline.store.catalog import Service
 from emberline.store.compaction import next_merge
@@ -38,6 +38,11 @@ class Deleted:
         self.series |= {index.series[one] for one in np.unique(matched["series"]).tolist()}
         self.profiles += len(matched)
         self.samples += int(matched["samples"].sum())
+
+    def summary(self) -> dict[str, Any]:
+        services = sorted({dict(series.labels)[SERVICE] for series in self.series})
+        counts = {"series": len(self.series), "profiles": self.profiles, "samples": self.samples}
+        return {"services": services, **counts}
 
 
 class Maintenance:
@@ -65,7 +70,8 @@ class Maintenance:
                 ):
                     blocks = [self._archive.block(info, keep=False) for info in chosen]
                     merged = merge_runs(blocks, self.cancel)
-                    change.added.append(self._archive.write(service, merged))
+                    received = max(info.received for info in chosen)
+                    change.added.append(self._archive.write(service, received, merged))
                     change.removed += [info.id for info in chosen]
             except DamagedError as error:
                 damaged = {info.id for info in chosen if info.id in str(error)}
@@ -114,9 +120,5 @@ class Maintenance:
                         size = min(2 * info.shape.merge_bytes, self._options.task_bytes)
                         with self._budget.reserve_task(size, self.cancel):
                             rest = keep_rows(block, ~doomed, self.cancel)
-                            change.added.append(self._archive.write(service, rest))
+                            change.added.append(self._archive.write(service, info.received, rest))
         return deleted
-
-    def drop(self, blocks: list[BlockInfo]) -> None:
-        with self._lock, self._archive.changing() as change:
-            change.removed += [info.id for info in blocks]

@@ -139,6 +139,7 @@ class Store:
         for service in services:
             while self.maintenance.compact(service, everything=True):
                 self.writer.tidy()
+        self.archive.rewrite_manifests()
         self.writer.tidy()
 
     def delete(self, query: Query, dry_run: bool = False) -> Deleted:

@@ -246,7 +246,9 @@ class Writer:
                         )
                         with self._budget.reserve(size, timeout=600):
                             merged = merge_runs(batch, Cancel())
-                            change.added.append(self._archive.write(service, merged))
+                            change.added.append(
+                                self._archive.write(service, self.last_push[service], merged)
+                            )
                             del merged
                 change.positions[service] = position
                 change.retry_keys |= keys[service]

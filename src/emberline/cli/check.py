@@ -1,0 +1,45 @@
+"""`emberline check`: verify a stopped store."""
+
+from pathlib import Path
+
+import click
+
+from emberline.api.history import iso_time
+from emberline.cli.data_folder import data_option
+from emberline.cli.terminal import Progress, print_lines
+from emberline.query.words import size
+from emberline.store import check as checks
+
+
+@click.command()
+@data_option
+@click.option(
+    "--rebuild-catalog", is_flag=True, help="First make a new catalog from the manifests."
+)
+@click.option(
+    "--drop-damaged", is_flag=True, help="Remove damaged blocks. Their profiles are lost."
+)
+def check(data: Path, rebuild_catalog: bool, drop_damaged: bool) -> None:
+    """Verify every checksum of a stopped store. Exits with 1 if anything is damaged.
+
+    \b
+      emberline check --data /var/lib/emberline
+      emberline check --rebuild-catalog
+    """
+    with Progress(f"checking {data}"):
+        if rebuild_catalog:
+            checks.rebuild_catalog(data)
+        found = checks.check(data)
+    if drop_damaged and found.damaged_blocks:
+        checks.drop_blocks(data, found.damaged_blocks)
+        print_lines(
+            f"dropped block {one.id}: {one.service}, {iso_time(one.start)} to {iso_time(one.end)}"
+            for one in found.damaged_blocks
+        )
+        found = checks.check(data)
+    verdict = f"{len(found.problems)} damaged" if found.problems else "all sound"
+    counted = f"blocks: {found.blocks:,} ({size(found.bytes)}); log records: {found.log_records:,}"
+    advice = ["Restore the damaged blocks from a backup, or give them up with --drop-damaged."]
+    print_lines([*found.problems, f"{counted}; {verdict}", *advice[: len(found.damaged_blocks)]])
+    if found.problems:
+        raise SystemExit(1)
