@@ -16,7 +16,7 @@ from tests.profiles import make_profile, stacks_of
     [
         (b"a;b 3\r\na;c 2\r\n", {("a", "b"): 3, ("a", "c"): 2}),
         (b"Thread 1;f (x.py:2) 3 4", {("Thread 1", "f (x.py:2) 3"): 4}),
-        (b"  a;b \t 3  \na;b\t+1", {("a", "b"): 4}),
+        (b"  a ; b \t 3  \na;b\t+1", {("a", "b"): 4}),
         (b"# took 12\n\n  #note\n#<Class:Foo>;new 2", {("#<Class:Foo>", "new"): 2}),
         (b" 4\n5\n", {(): 9}),
         (b"a;;b; -2", {("a", "", "b", ""): -2}),

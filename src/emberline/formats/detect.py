@@ -95,6 +95,8 @@ def _detect(data: bytes, limits: Limits) -> tuple[str, Any]:
     lines = _FIRST_LINES.search(text)
     if lines is None:
         raise InputError("there is no profile in it: it is empty, or has only comments")
+    if _JSON.match(lines[1]) or _JSON.match(lines[2]):
+        raise LineError(1, "this comes before what looks like JSON, which allows no comments")
     if b":" in lines[1]:
         from emberline.formats.perf import is_perf
 

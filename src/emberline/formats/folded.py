@@ -108,8 +108,7 @@ class _Parser:
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def _read_line(self, start: i64, end: i64, counts: cython.bint) -> i32:
-        while start < end and _is_blank(self.text[start]):
-            start += 1
+        start = self._after_blanks(start, end)
         end = self._trimmed(start, end)
         if start == end or self._is_comment(start, end):
             return 0
@@ -151,8 +150,10 @@ class _Parser:
                     self.limits.check("max_inflated_bytes", 4 * calls, "bytes of stacks")
                     self.calls = grown(self.calls)
             name_end: i64 = self._find(ord(";"), start, end)
+            start = self._after_blanks(start, name_end)
             name: BytePointer = cython.address(self.text[0]) + start
-            self.calls[self.call_count] = self.names.add(name, name_end - start)
+            size: i64 = self._trimmed(start, name_end) - start
+            self.calls[self.call_count] = self.names.add(name, size)
             self.call_count += 1
             start = name_end + 1
         return 0
@@ -201,6 +202,14 @@ class _Parser:
         with cython.gil:
             found = quoted(bytes(backing(self.text)[start:end]))
             raise LineError(self.line, f"{cause.decode()} {found}")
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def _after_blanks(self, start: i64, end: i64) -> i64:
+        while start < end and _is_blank(self.text[start]):
+            start += 1
+        return start
 
     @cython.cfunc
     @cython.nogil
