@@ -54,7 +54,8 @@ def main() -> int:
     failed = []
     for name in arguments.targets or NAMES:
         print(f"== {name}", flush=True)
-        command = [sys.executable, "-m", "fuzz.run", name, f"--seconds={arguments.seconds}"]
+        # Without -S, the editable install in .venv would be imported, and not the sanitized build.
+        command = [sys.executable, "-S", "-m", "fuzz.run", name, f"--seconds={arguments.seconds}"]
         if subprocess.run(command, env=os.environ | environment, check=False).returncode:
             failed.append(name)
     print(f"findings in {FOLDER} for: {' '.join(failed)}" if failed else "no findings")
