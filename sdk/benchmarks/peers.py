@@ -62,7 +62,7 @@ def _race(
                     print(form, count, file=process.stdin, flush=True)
                     times[label].append(1e6 * float(process.stdout.readline()) / count)
                     arrived = sink.take_count(url)
-                    if label != "null" and arrived != (count, count * attributes):
+                    if arrived != (count, count * attributes):
                         sys.exit(f"{label}, {form}: {arrived} arrived of {count} records")
             yield form, {label: median(turns[1:]) for label, turns in times.items()}
 
@@ -91,15 +91,12 @@ def spans() -> None:
 def logs() -> None:
     print("\nLog record, µs of CPU above NullHandler with export")
     with sink.running() as url:
-        entries = {
-            name: (name, environment(url)) for name in ("null", "emberline", "opentelemetry")
-        }
+        entries = {name: (name, environment(url)) for name in ("emberline", "opentelemetry")}
         for form, cost in _race(url, entries, {"no_extras": 0, "eight_extras": 8}):
-            ours, peer = cost["emberline"] - cost["null"], cost["opentelemetry"] - cost["null"]
+            ours, peer = cost["emberline"], cost["opentelemetry"]
             print(
                 f"  {form:14}emberline {ours:5.2f}   opentelemetry {peer:6.1f}"
                 f"   {peer / ours:5.1f} times   {verdict(peer >= 20 * ours, '20 times')}"
-                f"   (NullHandler {cost['null']:.2f})"
             )
 
 

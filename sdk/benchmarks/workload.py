@@ -20,7 +20,7 @@ ATTRIBUTES = {
     "shop.load": 0.75,
     "shop.cached": True,
 }
-Forms = dict[str, Callable[[int], None]]
+Forms = dict[str, Callable[[int], float | None]]  # each may return seconds that do not count
 Flush = Callable[[], object]
 
 
@@ -58,18 +58,31 @@ def opentelemetry_forms() -> Forms:
 
 
 def log_forms() -> Forms:
-    logger = logging.getLogger("bench")
+    logger, null = logging.getLogger("bench"), logging.getLogger("null")
+    null.addHandler(logging.NullHandler())
+    null.propagate = False
     logger.setLevel(logging.INFO)
+    null.setLevel(logging.INFO)
 
-    def no_extras(count: int) -> None:
-        for number in range(count):
-            logger.info("order %d was paid", number)
+    def log(count: int, extras: dict[str, object] | None) -> float:
+        """Logs each record twice, to a NullHandler too, and returns twice the time of that.
 
-    def eight_extras(count: int) -> None:
-        for number in range(count):
-            logger.info("order %d was paid", number, extra=ATTRIBUTES)
+        The difference is small beside its two terms, so they alternate in short slices: a change
+        in the machine's speed then hits both.
+        """
+        baseline = 0.0
+        for first in range(0, count, 250):
+            for target in (logger, null):
+                start = time.thread_time()
+                for number in range(first, first + 250):
+                    target.info("order %d was paid", number, extra=extras)
+            baseline += time.thread_time() - start
+        return 2 * baseline
 
-    return {form.__name__: form for form in (no_extras, eight_extras)}
+    return {
+        "no_extras": lambda count: log(count, None),
+        "eight_extras": lambda count: log(count, ATTRIBUTES),
+    }
 
 
 def configure_emberline() -> Flush:
@@ -133,9 +146,6 @@ def ddtrace_contender() -> tuple[Forms, Flush]:
 def contender(name: str) -> tuple[Forms, Flush]:
     if name == "ddtrace":
         return ddtrace_contender()
-    if name == "null":
-        logging.root.addHandler(logging.NullHandler())
-        return log_forms(), lambda: None
     flush = configure_emberline() if name == "emberline" else configure_opentelemetry()
     return opentelemetry_forms() | log_forms(), flush
 
@@ -147,9 +157,9 @@ def serve(name: str) -> None:
     for line in sys.stdin:
         form, count = line.split()
         start = time.process_time()
-        forms[form](int(count))
+        uncounted = forms[form](int(count)) or 0
         flush()
-        print(time.process_time() - start, flush=True)
+        print(time.process_time() - start - uncounted, flush=True)
 
 
 if __name__ == "__main__":

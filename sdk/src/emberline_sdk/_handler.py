@@ -19,17 +19,14 @@ class LogHandler(logging.Handler):
         self._write = LogEncoder(queue, limits).write
 
     def handle(self, record: logging.LogRecord) -> bool:
-        # As the base class, less its lock: each thread writes to its own buffers.
+        # Unlike the base class, this takes no lock (each thread has its own buffers), and does
+        # the work itself to save a call.
         if self.filters:
             verdict = self.filter(record)
             if not verdict:
                 return False
             if isinstance(verdict, logging.LogRecord):
                 record = verdict
-        self.emit(record)
-        return True
-
-    def emit(self, record: logging.LogRecord) -> None:
         try:
             if record.name == logger.name:
                 self._show(record)
@@ -38,6 +35,10 @@ class LogHandler(logging.Handler):
         except Exception:
             self._queue.refuse()
             self.handleError(record)
+        return True
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.handle(record)
 
     def _show(self, record: logging.LogRecord) -> None:
         """Print the SDK's own message where `logging` would have, had this handler not existed."""
