@@ -135,7 +135,7 @@ def check_stored(data: str, profiles: list[bytes], count: int) -> None:
     totals = []
     for profile in map(read_pprof, profiles):
         totals.append(int(profile.values[:, (profile.values >= 0).all(axis=0)].sum()))
-    with serve_command(data) as client:
+    with serve_command(data, "--log-level", "warning") as client:
         found = sum(sum(client.stacks(kind, maxNodes=1).values()) for kind in client.types())
     assert found == sum(totals[number % len(totals)] for number in range(count))
 
@@ -157,7 +157,7 @@ def main() -> None:
     # Beside the project, since a temporary folder may be in memory, where fsync is free.
     with tempfile.TemporaryDirectory(dir="build") as data:
         earlier = children_cpu()
-        with serve_command(data) as client:
+        with serve_command(data, "--log-level", "warning") as client:
             at_start, started = server_cpu(client), time.perf_counter()
             latencies = push_all(client.base_url.port, bodies)
             seconds, serving = time.perf_counter() - started, server_cpu(client) - at_start
