@@ -166,4 +166,4 @@ def test_noise_alone_rarely_fails_however_many_functions(sizes, periods, absolut
         )
 
     assert failures(100, slower=1) <= 3
-    assert failures(10, slower=3) == 10
+    assert failures(10, slower=3) >= 9

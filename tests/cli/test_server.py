@@ -74,6 +74,7 @@ def test_a_snapshot_is_averaged(emberline, file, server):
     for size in (100, 300):
         emberline("push", file("a.pprof", {"a": size}, types=(IN_USE,)), "--service", "shop")
     assert emberline.rows("query") == {"a": (200, 200)}
+    assert "is an average" in emberline.error("query", "--focus", "a")
 
 
 def test_push_says_what_was_not_stored(emberline, file, server):

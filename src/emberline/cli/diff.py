@@ -83,7 +83,8 @@ def diff(
         of_base = replace(inputs, start=base_from, end=base_until)
     with Progress() as progress:
         before = list(of_base.samples([base], progress).profiles())
-        if inputs.type_name is None and not is_query(new) and not is_query(base):
+        names_its_type = is_query(new) and not new.lstrip().startswith("{")
+        if inputs.type_name is None and not names_its_type:
             inputs = replace(inputs, type_name=before[0].types[before[0].default_type].name)
         after = list(inputs.samples([new], progress).profiles())
         comparison = compare(before, after, absolute)

@@ -18,6 +18,9 @@ from emberline.tree.names import take
 
 # The chance that sampling noise alone makes any function at all a regression.
 FALSE_ALARMS = 0.01
+# Real draws are not independent: a pause or a slow spell takes many at once. Repeated runs of
+# real programs had up to 1.6 times the variance of independent draws.
+DISPERSION = 2
 SELF, TOTAL = 0, 1
 
 
@@ -71,7 +74,9 @@ class Comparison:
         both = 100 * (self.base.shares + new)
         is_tested = both > threshold
         is_tested[TOTAL] &= both[TOTAL] != both[SELF]
-        return -NormalDist().inv_cdf(FALSE_ALARMS / max(int(is_tested.sum()), 1))
+        return -NormalDist(sigma=DISPERSION**0.5).inv_cdf(
+            FALSE_ALARMS / max(int(is_tested.sum()), 1)
+        )
 
     def _scores(self) -> Floats:
         """Each change in standard deviations, by a likelihood ratio test on numbers of draws.
