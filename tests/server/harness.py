@@ -31,10 +31,10 @@ ALL_TIME = {"from": "1", "until": "now+1h"}
 
 
 @contextlib.contextmanager
-def serving(data, limits=None, memory=1 << 30, **options):
+def serving(data, limits=None, write_timeout=5.0, **options):
     """A server in a thread of this process. Gives a Client."""
     server_options = ServerOptions(**{"listen": ANY_PORT, **options})
-    store_options = StoreOptions(memory=memory, limits=limits or Limits())
+    store_options = StoreOptions(write_timeout=write_timeout, limits=limits or Limits())
     with Server(data, server_options, store_options) as server:
         ready = threading.Event()
         thread = threading.Thread(target=server.run, args=(ready.set,))

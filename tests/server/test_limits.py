@@ -258,3 +258,16 @@ def test_a_query_stops_at_its_deadline(tmp_path, endless):
         assert (response.status_code, response.json()["code"]) == (504, "deadline_exceeded")
     with serving(tmp_path) as client:
         assert client.get("/endless", headers={"connect-timeout-ms": "50"}).status_code == 504
+
+
+def test_a_server_out_of_memory_refuses_with_503_and_recovers(tmp_path):
+    with serving(tmp_path, write_timeout=0.2) as client:
+        budget = client.server.context.store.budget
+        # With nothing free the body cannot be read; with a little, it cannot be decoded.
+        for free in (0, 1000):
+            with budget.reserve(budget.capacity - free):
+                response = client.ingest("shop", b"lost 1")
+            assert (response.status_code, response.headers["retry-after"]) == (503, "1")
+            assert "--memory" in response.text
+        client.push({"a": 1})
+        assert client.stacks() == {"a": 1}

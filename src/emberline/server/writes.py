@@ -105,7 +105,9 @@ class Writer:
 
     def _run(self, batch: list[_Write], limits: Limits, then: Callable[[], None]) -> None:
         decoded = [self._decode(write, limits) for write in batch]
-        results = list(map(self._submit, batch, decoded))
+        # Each may wait for room in the store, and the waits must not add up.
+        deadline = time.monotonic() + self._store.options.write_timeout
+        results = [self._submit(*pair, deadline) for pair in zip(batch, decoded, strict=True)]
 
         def answer() -> None:
             for write, result in zip(batch, results, strict=True):
@@ -131,8 +133,7 @@ class Writer:
             write.held.enter_context(self._store.budget.reserve(size, timeout))
 
         try:
-            if time.monotonic() > write.deadline:
-                raise UnavailableError("the server is busy: too many writes are waiting")
+            _check_deadline(write.deadline)
             intake = Intake(write.sender, limits, reserve)
             with too_large():
                 write.decode(write.body, intake)
@@ -141,11 +142,14 @@ class Writer:
             return _without_frames(error)
         return intake.uploads
 
-    def _submit(self, write: _Write, decoded: list[Upload] | Exception) -> Future[Receipt]:
+    def _submit(
+        self, write: _Write, decoded: list[Upload] | Exception, deadline: float
+    ) -> Future[Receipt]:
         assert write.sender.tenant is not None
         try:
             if isinstance(decoded, Exception):
                 raise decoded
+            _check_deadline(deadline)
             return self._store.submit(write.sender.tenant, decoded)
         except Exception as error:
             failed: Future[Receipt] = Future()
@@ -166,6 +170,11 @@ async def hold(store: Store, size: int, until: ExitStack) -> float:
             return waited
         await asyncio.sleep(_RETRY_SECONDS)
         waited += _RETRY_SECONDS
+
+
+def _check_deadline(deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise UnavailableError("the server is busy: too many writes are waiting")
 
 
 def _warn_of_negatives(tenant: str | None, service: str, hour: float) -> None:
