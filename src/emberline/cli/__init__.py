@@ -24,6 +24,7 @@ COMMANDS = [
     "serve",
     "status",
     "token",
+    "view",
     "top",
 ]
 

@@ -37,10 +37,6 @@ def diff_graph(
     invert: bool = False,
 ) -> FlameGraph:
     """Both selections in one graph, each node ranked by its larger side."""
-    if base.type[1:] != new.type[1:]:
-        raise InputError(
-            f"cannot compare values in {base.type.unit} with values in {new.type.unit}"
-        )
     return _graph([base, new], max_nodes, path, skip, from_leaves if invert else from_root)
 
 
@@ -79,9 +75,18 @@ def around(
     skip: int = 0,
     *,
     to_callers: bool,
+    base: Selection | None = None,
 ) -> FlameGraph:
-    """One half of a sandwich, which can be zoomed like any graph."""
-    return _graph([selection], max_nodes, path, skip, from_function(name, to_callers=to_callers))
+    """One half of a sandwich, which can be zoomed like any graph; with `base`, of a diff."""
+    sides = [selection] if base is None else [base, selection]
+    return _graph(sides, max_nodes, path, skip, from_function(name, to_callers=to_callers))
+
+
+def check_comparable(base: Selection, new: Selection) -> None:
+    if base.type[1:] != new.type[1:]:
+        raise InputError(
+            f"cannot compare values in {base.type.unit} with values in {new.type.unit}"
+        )
 
 
 def _graph(
@@ -91,6 +96,7 @@ def _graph(
     skip: int,
     start: Start,
 ) -> FlameGraph:
+    check_comparable(selections[0], selections[-1])
     if skip < 0 or (max_nodes is not None and max_nodes < 1):
         raise InputError("the node limit must be at least 1, and skip at least 0")
     view, room = View(max_nodes, path, start, skip), selections[0].room

@@ -12,6 +12,7 @@ from starlette.types import Receive, Scope, Send
 from emberline.server import admin, api, health, otlp
 from emberline.server.call import Call, Context, Route, json_response
 from emberline.server.failures import HttpError
+from emberline.server.page import routes as page
 from emberline.server.pyroscope import drilldown, ingest, push, querier, render
 
 ROUTES: list[Route] = [
@@ -21,6 +22,7 @@ ROUTES: list[Route] = [
     *health.ROUTES,
     *ingest.ROUTES,
     *otlp.ROUTES,
+    *page.ROUTES,
     *push.ROUTES,
     *querier.ROUTES,
     *render.ROUTES,
@@ -32,11 +34,11 @@ _UNKNOWN_ROUTE = "unknown"
 
 
 class App:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, routes: list[Route] | None = None) -> None:
         self._context = context
         self._fixed: dict[str, list[Route]] = {}
         self._patterns: list[tuple[re.Pattern[str], Route]] = []
-        for route in ROUTES:
+        for route in routes or ROUTES:
             if "{" in route.path:
                 self._patterns.append((compile_path(route.path)[0], route))
             else:

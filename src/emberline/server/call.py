@@ -31,6 +31,7 @@ from emberline.server.guard import Guard
 from emberline.server.intake import Decode
 from emberline.server.metrics import Metrics
 from emberline.server.options import ServerOptions
+from emberline.server.page.shelf import Shelf
 from emberline.server.refusals import Refusals, Sender
 from emberline.server.settings import Settings
 from emberline.server.writes import Writer, hold
@@ -53,6 +54,7 @@ class Context:
     settings: Settings
     metrics: Metrics
     refusals: Refusals
+    shelf: Shelf
     writer: Writer
     query_threads: ThreadPoolExecutor
 

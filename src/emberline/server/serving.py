@@ -16,11 +16,12 @@ from emberline.model.errors import InputError
 from emberline.model.times import SECOND
 from emberline.server.access import Tokens, open_access
 from emberline.server.app import App
-from emberline.server.call import Context
+from emberline.server.call import Context, Route
 from emberline.server.connection import IDLE_SECONDS, connection_class
 from emberline.server.guard import Guard
 from emberline.server.metrics import Metrics
 from emberline.server.options import Address, ServerOptions
+from emberline.server.page.shelf import Shelf
 from emberline.server.refusals import Refusals
 from emberline.server.settings import Settings
 from emberline.server.writes import Writer
@@ -36,7 +37,13 @@ _BACKLOG = 2048
 class Server:
     """Making one takes the port and the data folder, and `close` gives them back."""
 
-    def __init__(self, data: Path, options: ServerOptions, store_options: StoreOptions) -> None:
+    def __init__(
+        self,
+        data: Path,
+        options: ServerOptions,
+        store_options: StoreOptions,
+        routes: list[Route] | None = None,  # by default, all
+    ) -> None:
         self._options = options
         self.grpc_address: Address | None = None  # once it serves
         tls = _tls_context(options)
@@ -59,6 +66,7 @@ class Server:
                 settings=settings,
                 metrics=metrics,
                 refusals=Refusals(),
+                shelf=Shelf(store_options.memory // 4),
                 writer=opened.enter_context(contextlib.closing(writer)),
                 query_threads=opened.enter_context(
                     ThreadPoolExecutor(max(cores, 4), "emberline-query")
@@ -68,7 +76,7 @@ class Server:
         address = options.listen._replace(port=self._socket.getsockname()[1])
         self.url = f"{'https' if tls else 'http'}://{address}"
         config = uvicorn.Config(
-            App(self.context),
+            App(self.context, routes),
             http=connection_class(options.upload_timeout / SECOND),
             ws="none",
             lifespan="off",

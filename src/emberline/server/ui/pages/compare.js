@@ -1,0 +1,132 @@
+// Two selections of stored profiles, which differ in their labels, their times or both.
+
+import { filterField } from "../controls/filter.js";
+import { withQueryBar } from "../controls/query-bar.js";
+import { rangeChanges, rangeOf, timePicker } from "../controls/time-picker.js";
+import { Timeline } from "../controls/timeline.js";
+import { button, fill, h, icon } from "../core/dom.js";
+import { Loader } from "../core/loader.js";
+import { askAbout, keyOf, remoteSource, resolveRange } from "../core/remote.js";
+import { lastTwo, pageRange, storedSide, versionLabel } from "../core/selection.js";
+import { get, go } from "../core/state.js";
+import { ProfileView } from "../profile/view.js";
+
+const DAY = 86400e3;
+const MOST_LABELS_OFFERED = 3;
+const NAMES = ["filter", "from", "until"];
+
+/** @param {string} prefix */
+function sideOf(prefix) {
+  return { ...storedSide(get("filter"), get(`${prefix}filter`)), ...rangeOf(prefix) };
+}
+
+/** @param {(name: string) => string | null} base @param {(name: string) => string | null} next */
+function bothSides(base, next) {
+  return Object.fromEntries(
+    NAMES.flatMap((name) => [
+      [`base_${name}`, base(name)],
+      [`new_${name}`, next(name)],
+    ]),
+  );
+}
+
+/** @param {string} prefix @param {string} title @returns {Part} */
+function sideCard(prefix, title) {
+  const filter = filterField(`${prefix}filter`, `${title} filter`);
+  const picker = timePicker(prefix);
+  const timeline = new Timeline((span) => go({ ...rangeChanges(span, prefix), live: null }));
+  const body = h("div", {}, timeline.element);
+  const loader = new Loader(body);
+  const header = h("header", "toolbar", h("h3", {}, title), filter.element, picker.element);
+  return {
+    element: h("section", { class: `card chart ${prefix}side`, "aria-label": title }, header, body),
+    update() {
+      filter.update();
+      picker.update();
+      const side = sideOf(prefix);
+      const page = pageRange();
+      loader.load(
+        keyOf(side, page),
+        async (signal) => {
+          // A side within the page's range is marked on it; any other gets a timeline of its own.
+          const [own, whole] = await Promise.all([resolveRange(side), resolveRange(page)]);
+          const isWithin = whole.from <= own.from && own.until <= whole.until;
+          const isPart = isWithin && own.until - own.from < whole.until - whole.from;
+          const rates = await askAbout(
+            "timeline",
+            isPart ? { ...side, ...page } : side,
+            {},
+            signal,
+          );
+          return { rates, marked: isPart ? own : null };
+        },
+        ({ rates, marked }) => timeline.show(rates, get("type"), marked),
+      );
+    },
+  };
+}
+
+/** Likely comparisons, the likeliest first. @param {Label[]} labels @param {Span} range */
+function presets(labels, { from, until }) {
+  /** @param {string} text @param {number} shift */
+  const earlier = (text, shift) => ({
+    text,
+    changes: rangeChanges({ from: from - shift, until: until - shift }, "base_"),
+  });
+  const version = versionLabel(labels);
+  const others = labels.filter((label) => label !== version && label.count === 2);
+  const cleared = bothSides(
+    () => null,
+    () => null,
+  );
+  return [
+    ...(version ? [lastTwo(version)] : []),
+    earlier("the period before", until - from),
+    earlier("a day earlier", DAY),
+    earlier("a week earlier", 7 * DAY),
+    ...others.slice(0, MOST_LABELS_OFFERED).map(lastTwo),
+  ].map(({ text, changes }) => ({ text, changes: { ...cleared, ...changes } }));
+}
+
+function swap() {
+  go(
+    bothSides(
+      (name) => get(`new_${name}`),
+      (name) => get(`base_${name}`),
+    ),
+  );
+}
+
+/** @returns {Part} */
+export function comparePage() {
+  const offers = h("div", "presets");
+  const loader = new Loader(offers);
+  const sides = [sideCard("base_", "Baseline"), sideCard("new_", "Comparison")];
+  const profile = new ProfileView();
+  const content = [
+    offers,
+    h("div", "sides", ...sides.map((side) => side.element)),
+    profile.element,
+  ];
+
+  return withQueryBar(content, () => {
+    const side = storedSide(get("filter"));
+    loader.load(
+      keyOf(side, get("suggest")),
+      // A filter that fails is reported below, by what it was meant for.
+      async (signal) => {
+        const labels = await askAbout("labels", side, {}, signal).catch(() => []);
+        return presets(labels, await resolveRange(side));
+      },
+      (found) => {
+        const buttons = found.map(({ text, changes }) => button(text, () => go(changes)));
+        const swapper = button([icon("swap"), "Swap sides"], swap);
+        fill(offers, h("span", {}, "Compare"), ...buttons, swapper);
+        if (get("suggest")) go({ ...found[0].changes, suggest: null }, { replace: true });
+      },
+    );
+    if (get("suggest")) return;
+    for (const one of sides) one.update();
+    profile.update(remoteSource(sideOf("new_"), sideOf("base_")));
+  });
+}
