@@ -5,6 +5,7 @@ CHECKED := $(CURDIR)/build/checked-venv/bin
 EDITABLE := install --quiet --no-build-isolation --no-deps --editable . -Csetup-args=-Dbaselines=true
 export PATH := $(BIN):$(PATH)
 
+.PHONY: test-ui lint-ui
 .PHONY: install checked run test test-clients test-core test-sdk fuzz lint lint-core bench clean
 
 ## install: set up .venv, with an optimised build that follows the source
@@ -44,6 +45,14 @@ test-clients: checked
 	$(MAKE) -C tests/clients PYTHON=$(BIN)/python
 	$(CHECKED)/python -m pytest tests/clients $(ARGS)
 
+## test-ui: the page's journeys in Chromium, which must be installed
+test-ui: checked .venv/playwright
+	$(CHECKED)/python -m pytest tests/ui $(ARGS)
+
+.venv/playwright: .venv/requirements tests/ui/requirements.txt
+	$(BIN)/python -m pip install --quiet --no-compile --requirement tests/ui/requirements.txt
+	touch $@
+
 test-sdk:
 	$(MAKE) -C sdk test
 
@@ -65,6 +74,15 @@ lint-core: .venv/requirements
 	ruff format --check .
 	mypy
 	PYTHONPATH=src MESONPY_EDITABLE_SKIP=$(CURDIR)/build/release lint-imports
+
+## lint-ui: the page's types, lint and format; needs Node
+lint-ui: node_modules/.installed
+	npx tsc
+	npx biome check --error-on-warnings
+
+node_modules/.installed: package.json
+	npm install --no-audit --no-fund
+	touch $@
 
 clean:
 	rm -rf .venv build dist

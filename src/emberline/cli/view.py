@@ -38,7 +38,7 @@ def view(files: tuple[str, ...], port: int, no_browser: bool) -> None:
     from emberline.server.page.routes import FILE_ROUTES
     from emberline.server.page.shelf import OpenedFile
     from emberline.server.serving import Server
-    from emberline.store import StoreOptions
+    from emberline.store.options import StoreOptions
 
     opened = [OpenedFile(str(at), path, *read_file(path)) for at, path in enumerate(files, 1)]
     for file in opened:

@@ -25,7 +25,8 @@ def exact(value: int) -> int | str:
 
 def heading(sides: Sequence[Selection]) -> Json:
     kind = sides[-1].type
-    return {"unit": kind.unit, "scale": kind.scale, "totals": [exact(one.total) for one in sides]}
+    totals = [exact(one.total) for one in sides]
+    return {"type": kind.name, "unit": kind.unit, "scale": kind.scale, "totals": totals}
 
 
 def graph_columns(graph: FlameGraph) -> Json:

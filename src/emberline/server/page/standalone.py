@@ -22,7 +22,7 @@ from emberline.query.selection import Selection
 from emberline.server.page.answers import exact, lines_by_function, table_answer
 from emberline.server.page.sources import content_policy, ui_files
 
-_STYLES = ("styles/base.css", "styles/profile.css")
+_STYLES = ("styles/base.css", "styles/controls.css", "styles/profile.css")
 # The only forms of import and export that the page's modules use.
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "([^"]+)";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:async function|function|const|class) (\w+))", re.MULTILINE)

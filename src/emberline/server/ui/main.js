@@ -58,9 +58,10 @@ function reload() {
 }
 
 function toggleLive() {
-  const range = pageRange().until === "now" ? {} : { from: null, until: null };
   refresh();
-  go(get("live") ? { live: null } : { live: 1, ...range });
+  if (get("live")) go({ live: null });
+  else if (pageRange().until === "now") go({ live: 1 });
+  else go({ live: 1, from: null, until: null });
 }
 
 /** Explore and Compare hand each other the selection. @param {string} name */

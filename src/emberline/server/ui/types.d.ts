@@ -3,6 +3,8 @@ type Value = number | string;
 
 /** A value v means v / 10 ** scale of the unit. */
 interface Measure {
+  /** What is measured, such as "samples". */
+  type?: string;
   unit: string;
   scale: number;
 }

@@ -26,7 +26,8 @@ export function segments(name, options, also = {}) {
 
 /** @param {string} label @param {(value: string) => void} choose */
 export function dropdown(label, choose) {
-  const select = h("select", { "aria-label": label, onchange: () => choose(select.value) });
+  const select = h("select", { "aria-label": label });
+  select.addEventListener("change", () => choose(select.value));
   let shown = "";
   return {
     element: h("label", "field", h("span", {}, label), select),
@@ -58,7 +59,8 @@ export function menu(label, panel) {
 /** Says something for a while, without taking the page away. @param {string} text */
 export function toast(text, role = "status") {
   document.querySelector(".toast")?.remove();
-  const element = h("div", { class: "toast", role, onclick: () => element.remove() }, text);
+  const element = h("div", { class: "toast", role }, text);
+  element.addEventListener("click", () => element.remove());
   document.body.append(element);
   if (role === "alert") setTimeout(() => element.remove(), 15000);
   return element;

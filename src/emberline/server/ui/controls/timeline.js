@@ -119,9 +119,12 @@ export class Timeline {
 
   #drawAxis() {
     const found = this.#rates ? ticks(this.#rates, this.#plot.clientWidth / PIXELS_A_TICK) : [];
-    const labels = found.map(({ time, label }) =>
-      styled(h("span", {}, label), { left: `${this.#percentAt(time)}%` }),
-    );
+    const edge = (100 * PIXELS_A_TICK) / 4 / this.#plot.clientWidth;
+    const labels = found
+      .filter(({ time }) => this.#percentAt(time) < 100 - edge)
+      .map(({ time, label }) =>
+        styled(h("span", {}, label), { left: `${this.#percentAt(time)}%` }),
+      );
     fill(this.#axis, ...labels);
   }
 

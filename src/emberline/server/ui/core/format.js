@@ -48,15 +48,15 @@ export function amount(value, { unit, scale }) {
 }
 
 /** With every digit: "1,250,000,001 nanoseconds". @param {Value} value @param {Measure} measure */
-export function exactly(value, { unit, scale }) {
+export function exactly(value, { type, unit, scale }) {
   const digits = String(value)
     .replace("-", "")
     .padStart(scale + 1, "0");
   const point = digits.length - scale;
   const whole = BigInt(digits.slice(0, point)).toLocaleString("en-US");
   const fraction = `.${digits.slice(point)}`.replace(/\.?0*$/, "");
-  const suffix = unit && unit !== "count" ? ` ${unit}` : "";
-  return `${Number(value) < 0 ? "−" : ""}${whole}${fraction}${suffix}`;
+  const suffix = unit === "count" ? type : unit;
+  return `${Number(value) < 0 ? "−" : ""}${whole}${fraction}${suffix ? ` ${suffix}` : ""}`;
 }
 
 /** A total of 0 has no shares. @param {Value} part @param {Value} whole */
@@ -67,8 +67,9 @@ export function shareOf(part, whole) {
 /** Never rounds some to none, or most to all. @param {number} share */
 export function percent(share) {
   if (share > 0.9995 && share < 1) return ">99.9%";
-  if (share !== 0 && Math.abs(share) < 1e-6) return share < 0 ? "−<0.0001%" : "<0.0001%";
-  return `${rounded(share * 100)}%`;
+  if (share !== 0 && Math.abs(share) < 1e-6) return share < 0 ? ">−0.0001%" : "<0.0001%";
+  const digits = Math.abs(share) < 0.01 ? 2 : 3;
+  return `${rounded(Number((share * 100).toPrecision(digits)))}%`;
 }
 
 /** Orders two values exactly, also past 2 ** 53. @param {Value} a @param {Value} b */
@@ -105,6 +106,11 @@ export function localTime(time) {
 export function spanText({ from, until }) {
   const [start, end] = [localTime(from), localTime(until)];
   return `${start} – ${start.slice(0, 10) === end.slice(0, 10) ? end.slice(11) : end}`;
+}
+
+/** A function's name without the import path or Java package before it. @param {string} name */
+export function shortName(name) {
+  return name.replace(/^(?:[\w.@-]+\/)+(?=[\w$-]+:?\.)|^(?:[a-z]\w*\.){2,}(?=[A-Z][\w$]*\.)/, "");
 }
 
 const TYPE_NAMES = new Map([

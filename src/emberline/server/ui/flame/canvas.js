@@ -127,7 +127,7 @@ export class FlameCanvas {
     this.#cursor.scrollIntoView({ block: "nearest" });
     const place = this.#cursor.getBoundingClientRect();
     showTooltip(place.left, place.top + ROW / 2, content);
-    this.#spoken.textContent = content.innerText;
+    this.#spoken.replaceChildren(content.cloneNode(true));
   }
 
   /** @param {Box | null} box */

@@ -9,9 +9,9 @@ function makePalette(dark) {
   /** Orange and blue, which every common kind of colour blindness tells apart. */
   const [same, more, less] = dark
     ? [
-        [62, 66, 75],
-        [184, 82, 8],
-        [28, 104, 196],
+        [156, 160, 170],
+        [240, 132, 40],
+        [74, 150, 236],
       ]
     : [
         [224, 225, 229],
@@ -26,14 +26,14 @@ function makePalette(dark) {
   return {
     packages: HUES.map((hue) => {
       const isWarm = hue < 60 || hue > 340;
-      if (dark) return `hsl(${hue} ${isWarm ? "58% 36%" : "34% 35%"})`;
+      if (dark) return `hsl(${hue} ${isWarm ? "72% 62%" : "36% 60%"})`;
       return `hsl(${hue} ${isWarm ? "92% 74%" : "48% 75%"})`;
     }),
     changes,
-    plain: dark ? "#343840" : "#e2e3e7",
-    muted: dark ? "#262930" : "#f0f0f3",
-    text: dark ? "#f6f3ef" : "#24201c",
-    mutedText: dark ? "#9a9ea8" : "#6a6e78",
+    plain: dark ? "#9ca0aa" : "#e2e3e7",
+    muted: dark ? "#2c2f37" : "#ededf1",
+    text: "#1c1814",
+    mutedText: dark ? "#aab0ba" : "#5d616b",
   };
 }
 
@@ -50,7 +50,7 @@ const PACKAGE_PATTERNS = [
   /\(([^()]+\.\w+)(?::\d+)?\)$/, // work (shop/cart.py:12)
   /^(\S+\.\w+):/, // shop/cart.js:work:12
   /^<?([\w:]+?)::/, // tokio::runtime::park
-  /^((?:[a-z_]\w*[./])+)[A-Z][\w$]*\.[\w<$]/, // java.util.HashMap.get, java/util/HashMap.get
+  /^((?:[a-z_]\w*[./])+)[A-Z][\w$]*:?\.[\w<$]/, // java.util.HashMap.get, java/util/HashMap.get
   /^((?:[^\s(]*\/)?[^.\s/]+)\./, // net/http.(*conn).serve, Shop.checkout
 ];
 

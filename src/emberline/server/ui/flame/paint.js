@@ -1,5 +1,6 @@
 // Draws the rows that are in view.
 
+import { shortName } from "../core/format.js";
 import { changeColour, packageColour } from "./colours.js";
 
 /** @typedef {import("./layout.js").Box} Box */
@@ -25,11 +26,6 @@ function fitting(context, text, room) {
   return length;
 }
 
-/** A name without the import path before it. @param {string} name */
-export function shortName(name) {
-  return name.replace(/^(?:[\w.@-]+\/)+(?=[\w-]+\.)/, "");
-}
-
 /** @param {CanvasRenderingContext2D} context @param {string} name @param {number} room */
 function label(context, name, room) {
   if (fitting(context, name, room) === name.length) return name;
@@ -48,7 +44,8 @@ export class Painter {
 
   /** @param {import("./layout.js").Tree} tree @param {number[]} scales */
   constructor(tree, scales) {
-    [this.#tree, this.#scales] = [tree, scales];
+    this.#tree = tree;
+    this.#scales = scales;
     this.#packages = scales.length === 1 ? tree.graph.names.map(packageColour) : [];
     /** @type {RegExp | null} */
     this.pattern = null;

@@ -73,6 +73,7 @@ function summary(graph) {
     return [
       side > 0 && " → ",
       h("b", { title: exactly(value, graph) }, amount(value, graph)),
+      graph.unit === "count" && side === graph.total.length - 1 && ` ${graph.type}`,
       share !== 1 && share !== 0 && ` (${percent(share)} of all)`,
     ];
   });

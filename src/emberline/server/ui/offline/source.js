@@ -25,7 +25,7 @@ export async function embeddedSource() {
     new BigInt64Array(own),
     divisors.map(BigInt),
   );
-  const answer = { unit: table.unit, scale: table.scale, totals: table.totals };
+  const answer = { type: table.type, unit: table.unit, scale: table.scale, totals: table.totals };
   const linesOf = new Map(lines);
   return {
     key: "",

@@ -81,9 +81,9 @@ function presets(labels, { from, until }) {
   );
   return [
     ...(version ? [lastTwo(version)] : []),
-    earlier("the period before", until - from),
-    earlier("a day earlier", DAY),
-    earlier("a week earlier", 7 * DAY),
+    earlier("with the period before", until - from),
+    earlier("with a day earlier", DAY),
+    earlier("with a week earlier", 7 * DAY),
     ...others.slice(0, MOST_LABELS_OFFERED).map(lastTwo),
   ].map(({ text, changes }) => ({ text, changes: { ...cleared, ...changes } }));
 }
@@ -109,6 +109,19 @@ export function comparePage() {
     profile.element,
   ];
 
+  /** @type {ReturnType<typeof presets>} */
+  let offered = [];
+
+  function offer() {
+    const buttons = offered.map(({ text, changes }) => {
+      const isChosen = Object.entries(changes).every(
+        ([name, value]) => get(name) === (value ?? ""),
+      );
+      return button(text, () => go(changes), { "aria-pressed": isChosen });
+    });
+    fill(offers, h("span", {}, "Compare"), ...buttons, button([icon("swap"), "Swap sides"], swap));
+  }
+
   return withQueryBar(content, () => {
     const side = storedSide(get("filter"));
     loader.load(
@@ -119,12 +132,12 @@ export function comparePage() {
         return presets(labels, await resolveRange(side));
       },
       (found) => {
-        const buttons = found.map(({ text, changes }) => button(text, () => go(changes)));
-        const swapper = button([icon("swap"), "Swap sides"], swap);
-        fill(offers, h("span", {}, "Compare"), ...buttons, swapper);
+        offered = found;
+        offer();
         if (get("suggest")) go({ ...found[0].changes, suggest: null }, { replace: true });
       },
     );
+    offer();
     if (get("suggest")) return;
     for (const one of sides) one.update();
     profile.update(remoteSource(sideOf("new_"), sideOf("base_")));

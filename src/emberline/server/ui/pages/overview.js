@@ -89,8 +89,8 @@ export function overviewPage() {
     type: "search",
     "aria-label": "Find a service",
     placeholder: "Find a service",
-    oninput: () => go({ find: find.value }, { replace: true }),
   });
+  find.addEventListener("input", () => go({ find: find.value }, { replace: true }));
   const grid = h("div", "services");
   const heading = h(
     "header",

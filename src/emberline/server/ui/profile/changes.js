@@ -1,10 +1,9 @@
 // The largest changes of a comparison, by the functions' own cost.
 
 import { button, h } from "../core/dom.js";
-import { amount } from "../core/format.js";
+import { amount, percent, shareOf, shortName } from "../core/format.js";
 import { openFunction } from "../core/state.js";
-import { shortName } from "../flame/paint.js";
-import { changeClass, changeOf, changeText } from "./change.js";
+import { changeClass, changeOf, changeText, isAbsolute } from "./change.js";
 
 const MOST_LISTED = 3;
 
@@ -12,6 +11,10 @@ const MOST_LISTED = 3;
 export function largestChanges(table) {
   const [base, next] = table.own;
   const changes = base.map((value, row) => changeOf(value, next[row], table));
+
+  /** @param {Value} value @param {number} side */
+  const valueText = (value, side) =>
+    isAbsolute() ? amount(value, table) : percent(shareOf(value, table.totals[side]));
 
   /** @param {number} row */
   function item(row) {
@@ -21,7 +24,7 @@ export function largestChanges(table) {
       h("b", changeClass(changes[row]), changeText(changes[row], table)),
       h("span", "name", shortName(table.names[row])),
       badge && h("mark", {}, badge),
-      h("small", {}, `${amount(base[row], table)} → ${amount(next[row], table)}`),
+      h("small", {}, table.own.map((side, at) => valueText(side[row], at)).join(" → ")),
     ];
     const open = () => openFunction(table.names[row]);
     return h("li", {}, button(content, open, { title: table.names[row] }));
@@ -39,5 +42,6 @@ export function largestChanges(table) {
     );
   }
 
-  return [list("Grew the most", 1), list("Shrank the most", -1)];
+  const how = isAbsolute() ? "the most" : "the most in share";
+  return [list(`Grew ${how}`, 1), list(`Shrank ${how}`, -1)];
 }

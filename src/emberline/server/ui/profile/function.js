@@ -41,7 +41,7 @@ function lineCosts(answer) {
     const place = `${file.split(/[\\/]/).pop()}:${line || "?"}`;
     const values = total.length > 1 ? total : [own[0], total[0]];
     return row(
-      h("span", { class: "name", role: "cell", title: `${file}:${line}` }, place),
+      h("span", { class: "name", role: "cell", title: `${file}:${line}` }, h("bdi", {}, place)),
       ...values.map((value, index) => valueCell(value, answer, total.length > 1 ? index : 0)),
     );
   });

@@ -1,9 +1,8 @@
 // Every function, sortable. Only the rows in view exist as elements.
 
 import { button, fill, h, styled } from "../core/dom.js";
-import { amount, compareValues, exactly, percent, shareOf } from "../core/format.js";
+import { amount, compareValues, exactly, percent, shareOf, shortName } from "../core/format.js";
 import { all, get, go, openFunction } from "../core/state.js";
-import { shortName } from "../flame/paint.js";
 import { changeClass, changeOf, changeText } from "./change.js";
 import { searchPattern } from "./search.js";
 
@@ -56,7 +55,11 @@ function columnsOf(table) {
     title: "Function",
     compare: (a, b) => (names[a] < names[b] ? -1 : 1),
     cell: (row) =>
-      h("span", { class: "name", role: "cell", title: names[row] }, shortName(names[row])),
+      h(
+        "span",
+        { class: "name", role: "cell", title: names[row] },
+        h("bdi", {}, shortName(names[row])),
+      ),
   };
   if (own.length === 1)
     return [name, plain("self", "Self", own[0]), plain("total", "Total", total[0])];
