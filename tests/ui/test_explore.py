@@ -113,7 +113,7 @@ def test_comparing_label_sets(user, shop):
     assert user.table()[0][0] == "audit"
     assert "Total 0 · 0% 10 min · 66.7% +66.7 pt" in user.point(0.3, 2)
     (red, _, blue), (other_red, _, other_blue) = user.colour(0.3, 2), user.colour(0.8, 2)
-    assert red - blue > 100 < other_blue - other_red
+    assert red > 2 * blue and other_blue > 1.5 * other_red
 
     user.click("Absolute")
     expect(grew).to_have_text(["+10 minauditnew0 → 10 min"])

@@ -49,6 +49,7 @@ export function filterField(name, label) {
   let asked = 0;
   let applied = "";
   const list = h("ul", { class: "popup suggestions", role: "listbox", id: `${name}-list` });
+  /** @type {HTMLInputElement} */
   const input = h("input", {
     role: "combobox",
     "aria-label": label,
@@ -59,7 +60,8 @@ export function filterField(name, label) {
     oninput: complete,
     onfocus: complete,
     onkeydown,
-    onblur: apply,
+    // What is left half-written waits for Enter.
+    onblur: () => (/(^|["'`},])\s*$/.test(input.value) ? apply() : close()),
   });
 
   /** @param {Suggestion[]} next */
