@@ -68,7 +68,9 @@ class User:
     def search(self, text):
         """What the page says is matched."""
         self.page.get_by_label("Search functions").fill(text)
-        self.page.wait_for_url(lambda url: self.state().get("search", "") == text)
+        self.page.wait_for_function(
+            "text => new URLSearchParams(location.hash.slice(1)).get('search') === text", arg=text
+        )
         self.wait()
         return self.page.locator(".matched").inner_text()
 

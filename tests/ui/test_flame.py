@@ -87,9 +87,9 @@ def test_the_table_sorts_and_opens_a_sandwich_with_lines(user, show):
 
 
 def test_the_smallest_stack_is_reached_and_counted_by_a_search(user, show):
-    # More frames than one answer holds, each far narrower than a pixel.
-    samples = {f"main;f{number:05};leaf": 10**9 // number**2 for number in range(1, 20_001)}
-    show({**samples, "main;tiny;needle": 1, "main": 10**9})
+    # More frames than one answer holds, most far narrower than a pixel.
+    samples = {f"main;f{n:05};{'call;' * 9}leaf": 10**9 // n**2 for n in range(1, 1101)}
+    show({**samples, "main;tiny;needle": 1})
     assert user.search("NEEDLE") == "<0.0001% (1 ns) matched"
     user.search("/^(leaf|f0)/")
     matched = user.page.locator(".matched b").get_attribute("title")
@@ -99,14 +99,14 @@ def test_the_smallest_stack_is_reached_and_counted_by_a_search(user, show):
     user.graph().focus()
     user.press("ArrowDown", "Enter")
     row, values = 2, sorted([*samples.values(), 1], reverse=True)
-    while user.point(1, row).startswith("Frames too small"):
-        tooltip = user.tooltip()
+    for _ in range(20):
+        if not (tooltip := user.point(1, row)).startswith("Frames too small"):
+            break
         user.zoom(1, row)
         rest = f"{sum(values[int(user.state()['skip']) :]):,} nanoseconds"
         assert user.total() == [rest] and rest in tooltip
         row = 3
-    user.graph().focus()
-    user.zoom(1, 4)
+    user.zoom(0.5, 4)
     assert (user.state()["path"], user.total()) == (["main", "tiny", "needle"], ["1 nanoseconds"])
 
 

@@ -8,13 +8,15 @@ import click
 from emberline.api.output import write_file
 from emberline.api.samples import both_graph
 from emberline.cli.diff_report import Report
-from emberline.cli.flame import check_picture_name, max_nodes_option
+from emberline.cli.flame import check_picture_name, is_page, max_nodes_option
 from emberline.cli.inputs import Inputs, by_option, input_options, is_query
 from emberline.cli.terminal import Progress, json_option, print_json, print_lines
 from emberline.cli.top import limit_option
 from emberline.model.errors import InputError
 from emberline.query.compare import compare
+from emberline.query.files import select_profiles
 from emberline.query.svg import write_svg
+from emberline.server.page.standalone import write_html
 
 
 class _Percent(click.ParamType):  # type: ignore[type-arg]
@@ -39,7 +41,9 @@ class _Percent(click.ParamType):  # type: ignore[type-arg]
 @by_option
 @json_option
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
-@click.option("--output", "-o", metavar="FILE", help="Also draw both sides in an .svg file.")
+@click.option(
+    "--output", "-o", metavar="FILE", help="Also draw both sides in an .svg or .html file."
+)
 @max_nodes_option
 @click.option("--base-from", metavar="TIME", help="If the base's range starts elsewhere.")
 @click.option("--base-until", metavar="TIME", help="If it ends elsewhere.")
@@ -89,7 +93,10 @@ def diff(
         after = list(inputs.samples([new], progress).profiles())
         comparison = compare(before, after, absolute)
         report = Report(comparison, fail_above, limit or None, inputs.view.by)
-        if output is not None:
+        if output is not None and is_page(output):
+            sides = [select_profiles(before), select_profiles(after)]
+            write_file(output, write_html(sides, f"{base} → {new}").encode())
+        elif output is not None:
             kind, graph = both_graph(before, after, max_nodes)
             write_file(output, write_svg(graph, kind, f"{base} → {new}").encode())
     if as_json:
