@@ -34,6 +34,7 @@ kernels = [
   'server/pyroscope/transcode.py',
 
   # tree
+  'tree/children.py',
   'tree/descent.py',
   'tree/details.py',
   'tree/freeze.py',

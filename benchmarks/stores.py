@@ -1,4 +1,4 @@
-"""Fills the stores that the benchmarks query, through the ordinary write path."""
+"""Fills the stores that the benchmarks query, through head, flush and compaction."""
 
 import shutil
 from collections.abc import Iterable
@@ -24,8 +24,9 @@ BIG_PROFILES = 12
 
 
 def upload(profile: Profile, time: int, service: str, **labels: str) -> Upload:
+    """Its log record has no pprof: filling is not what is timed, and `fleet` would log 30 GB."""
     pairs = make_labels({"service_name": service, **labels}.items())
-    return Upload(labels=pairs, types=(CPU,), profile=profile, time=time)
+    return Upload(labels=pairs, types=(CPU,), profile=profile, time=time, pprof=b"")
 
 
 def push_all(store: Store, uploads: Iterable[Upload], at_once: int = 20) -> None:

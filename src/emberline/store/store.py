@@ -20,6 +20,7 @@ from emberline.store.folder import Folder
 from emberline.store.log import Log
 from emberline.store.maintenance import Deleted, Maintenance
 from emberline.store.options import SECOND, StoreOptions
+from emberline.store.process import return_free_memory, tune_for_serving
 from emberline.store.series import ActiveSeries
 from emberline.store.snapshot import Snapshot, matching_rows
 from emberline.store.upload import Receipt, Upload, prepare
@@ -56,6 +57,7 @@ class Store:
         for damage in self.log_damage:
             logger.error("%s; the rest of the log is recovered", damage)
         if options.background:
+            tune_for_serving()
             self._repeat("flush", self._flush_and_tidy)
             self._repeat("compact", self._expire_and_compact)
 
@@ -168,6 +170,7 @@ class Store:
         self.writer.wants_flush.clear()
         self.writer.flush_due()
         self.writer.tidy()
+        return_free_memory()
 
     def _expire_and_compact(self) -> None:
         if not self.archive.written:

@@ -1,60 +1,44 @@
 """The best-first descent that finds the heaviest nodes of many trees at once. Compiled.
 
-A flame node is a set of cursors, one for each tree node that it merges. Expanding it meets the
-children of every cursor and groups them by function. Nodes too light to be shown are never
-expanded, so the work follows the size of the answer and not that of the trees.
+Nodes too light to be shown are never expanded, so the work follows the size of the answer and not
+that of the trees.
 """
-
-from collections.abc import Sequence
 
 import cython
 import numpy as np
 from cython.cimports.emberline.model.native import (
     ConstI32s,
-    ConstI64s,
     I32s,
     I64s,
     U64s,
     i32,
     i64,
-    prefetch,
     u64,
 )
+from cython.cimports.emberline.tree.children import Children
 from cython.cimports.emberline.tree.heap import Heap
 from cython.cimports.emberline.tree.structs import (
     BUCKETS,
     Candidate,
     Candidates,
-    ConstNodes,
     Cursor,
     Cursors,
     Group,
-    Groups,
     HeapEntry,
-    NodePointer,
-    Source,
 )
 from cython.cimports.libc.stdint import INT64_MAX
 from cython.cimports.libc.string import memcpy, memset
 
 from emberline.model.columns import Bools, Int32s, Int64s, Records, backing, grown
-from emberline.tree.frozen import WeightedTree
-from emberline.tree.records import CANDIDATE, GROUP
+from emberline.tree.records import CANDIDATE
 
 
 @cython.final
 @cython.cclass
 class Descent:
-    """One search, used once: `add_source` for each tree, `start`, any `enter`, then `run`.
+    """One search, used once: `start`, any `enter` and `leave_out`, then `run`."""
 
-    A cursor that walks towards callees stands on the node of its flame node. One that walks
-    towards callers (its source has parents) stands on the next caller; on the root, it has ended.
-    """
-
-    owners: list[object]  # the arrays that `sources` points into
-    sources: cython.pointer[Source]
-    source_count: i32
-    divisors: I64s
+    children: Children
     cursors: Cursors
     cursor_count: i64
     candidates: Candidates
@@ -64,12 +48,7 @@ class Descent:
     max_depth: i32
     left_out: ConstI32s  # among the root's groups
 
-    # One expansion's groups, and by function the position of its group plus 1.
-    groups: Groups
-    group_count: i32
-    group_of: I32s
-    kept: U64s  # function << 32 | group
-    only_function: i32
+    kept: U64s  # of one expansion: function << 32 | group
 
     # The candidates by class of weight. At least `limit` are in classes from `floor` up, once
     # it is above 0, so no lighter node can be shown.
@@ -79,45 +58,18 @@ class Descent:
     floor: i32
     from_floor: i64
 
-    def __init__(self, trees: int, functions: int, divisors: Sequence[int]) -> None:
-        storage: U64s = np.zeros(trees * cython.sizeof(Source) // 8 + 1, np.uint64)
-        self.owners = [backing(storage)]
-        self.sources = cython.cast(cython.pointer[Source], cython.address(storage[0]))
-        self.divisors = np.array([divisors[0], divisors[len(divisors) - 1]], np.int64)
+    def __init__(self, children: Children) -> None:
+        self.children = children
         self.candidates = np.empty(1 << 16, CANDIDATE)
-        self.groups = np.empty(functions, GROUP)
-        self.group_of = np.zeros(functions, np.int32)
-        self.kept = np.empty(functions, np.uint64)
+        self.kept = np.empty(children.groups.shape[0], np.uint64)
         self.buckets = np.zeros(BUCKETS, np.int64)
         self.first_in = np.zeros(BUCKETS, np.int32)
         self.last_in = np.zeros(BUCKETS, np.int32)
         self.left_out = np.empty(0, np.int32)
-        self.only_function = -1
-
-    def add_source(
-        self, weighted: WeightedTree, functions: Int32s, side: int, parents: Int32s | None
-    ) -> None:
-        """`functions` maps the tree's names into the merged names. `side` is 0, or 1 in a diff."""
-        self.owners += [weighted, functions, parents]
-        source: cython.pointer[Source] = self.sources + self.source_count
-        self.source_count += 1
-        nodes: ConstNodes = weighted.tree.nodes
-        values: ConstI64s = weighted.values
-        magnitudes: ConstI64s = weighted.magnitudes
-        ids: ConstI32s = functions
-        source.nodes = cython.address(nodes[0])
-        source.values = cython.address(values[0])
-        source.magnitudes = cython.address(magnitudes[0])
-        source.side = side
-        if ids.shape[0]:
-            source.functions = cython.address(ids[0])
-        if parents is not None:
-            ids = parents
-            source.parents = cython.address(ids[0])
 
     def start(self, cursors: Records) -> None:
         """Make the root of these CURSOR records, which the descent then owns."""
-        self.cursors = cursors
+        self.cursors = cursors if len(cursors) else np.empty(1, cursors.dtype)
         self.cursor_count = len(cursors)
         root: cython.pointer[Candidate] = cython.address(self.candidates[0])
         memset(root, 0, cython.sizeof(Candidate))
@@ -126,19 +78,19 @@ class Descent:
         position: i64
         with cython.nogil:
             for position in range(self.cursor_count):
-                cursor: Cursor = self.cursors[position]
-                root.total[self.sources[cursor.source].side] += cursor.value
-                root.own[self.sources[cursor.source].side] += self._own(cursor)
+                cursor: cython.pointer[Cursor] = cython.address(self.cursors[position])
+                root.total[self.children.sources[cursor.source].side] += cursor.value
+                root.own[self.children.sources[cursor.source].side] += self.children.own(cursor)
                 root.weight += min(cursor.magnitude, INT64_MAX - root.weight)
 
     def enter(self, function: i32) -> None:
         """Make the root's child with this function the root. There may be none, as for -1."""
         self.limit = self.max_depth = 0x7FFFFFFF
-        self.only_function = function
+        self.children.only_function = function
         if function >= 0:
             with cython.nogil:
                 self._expand(self.root)
-        self.only_function = -1
+        self.children.only_function = -1
         if self.candidates[self.root].children:
             self.root = self.candidates[self.root].first_child
         else:
@@ -147,11 +99,10 @@ class Descent:
     def leave_out(self, count: int, functions: Int32s) -> None:
         """Take from the root its own value, its `count` best children and these functions."""
         with cython.nogil:
-            self._weigh_children(self.root)
-        groups = backing(self.groups)[: self.group_count]
+            self.children.weigh(self._cursors_of(self.root), self.candidates[self.root].cursors)
+        groups = backing(self.children.groups)[: self.children.count]
         gone = np.isin(groups["function"], functions)
         gone |= count > 0 and _best(groups["magnitude"][:, 0], groups["function"], count)
-        backing(self.group_of)[groups["function"]] = 0
         self.left_out = np.flatnonzero(gone).astype(np.int32)
         root = backing(self.candidates)[self.root]
         root["total"], root["own"] = groups["total"][~gone].sum(0), 0
@@ -206,6 +157,13 @@ class Descent:
         return backing(self.candidates)[: self.candidate_count], self.root, cut, found
 
     @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _cursors_of(self, candidate: i32) -> cython.pointer[Cursor]:
+        return cython.address(self.cursors[self.candidates[candidate].first_cursor])
+
+    @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def _expand_bucket(self, bucket: i32) -> i32:
@@ -222,30 +180,12 @@ class Descent:
                 waiting = self.candidates[waiting].next_in_bucket
             for step in range(3):
                 for number in range(size):
-                    self._prefetch_child(batch[number], step)
+                    cursors: i32 = self.candidates[batch[number]].cursors
+                    self.children.prefetch(self._cursors_of(batch[number]), cursors, step)
             for number in range(size):
                 self._expand_and_list(batch[number])
             waiting = self.candidates[batch[size - 1]].next_in_bucket
         return 0
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _prefetch_child(self, parent: i32, step: i32) -> cython.void:
-        """For each cursor, ask for the sum before its child number `step`, and the next child."""
-        first: i64 = self.candidates[parent].first_cursor
-        position: i64
-        _: i32
-        for position in range(first, first + min(self.candidates[parent].cursors, 32)):
-            source: cython.pointer[Source] = self.sources + self.cursors[position].source
-            node: NodePointer = source.nodes + self.cursors[position].node
-            end: NodePointer = node + node.subtree_size
-            node += 1
-            for _ in range(step):
-                node += node.subtree_size * (node < end)
-            prefetch(source.magnitudes + node.first_stack)
-            prefetch(node + node.subtree_size)
 
     @cython.cfunc
     @cython.inline
@@ -271,90 +211,15 @@ class Descent:
         self.candidates[parent].first_child = self.candidate_count
         if self.candidates[parent].depth >= self.max_depth:
             return 0
-        self._weigh_children(parent)
+        self.children.weigh(self._cursors_of(parent), self.candidates[parent].cursors)
         number: i32
         if parent == self.root:
             for number in range(self.left_out.shape[0]):
-                self.groups[self.left_out[number]].magnitude[0] = 0
+                self.children.groups[self.left_out[number]].magnitude[0] = 0
         kept: i32 = self._choose()
         if kept > 0:
             self._make_candidates(parent, kept)
-        for number in range(self.group_count):
-            self.group_of[self.groups[number].function] = 0
         return 0
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _weigh_children(self, parent: i32) -> cython.void:
-        """Leaves each group's weight in `magnitude[0]`: its larger side, on one scale."""
-        self.group_count = 0
-        self._meet_children(parent, False)
-        number: i32
-        side: i32
-        for number in range(self.group_count):
-            magnitude: cython.pointer[i64] = self.groups[number].magnitude
-            if self.divisors[0] != self.divisors[1]:
-                for side in range(2):
-                    if magnitude[side] != 0:
-                        magnitude[side] = (magnitude[side] - 1) // self.divisors[side] + 1
-            magnitude[0] = max(magnitude[0], magnitude[1])
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _meet_children(self, parent: i32, placing: cython.bint) -> cython.void:
-        first: i64 = self.candidates[parent].first_cursor
-        position: i64
-        for position in range(first, first + self.candidates[parent].cursors):
-            cursor: Cursor = self.cursors[position]
-            source: cython.pointer[Source] = self.sources + cursor.source
-            nodes: NodePointer = source.nodes
-            node: i32 = cursor.node
-            if source.parents:
-                if node != 0:
-                    cursor.node = source.parents[node]
-                    self._meet(source.functions[nodes[node].function], cursor, placing)
-                continue
-            end: i32 = node + nodes[node].subtree_size
-            node += 1
-            while node < end:
-                sibling: i32 = node + nodes[node].subtree_size
-                low: i32 = nodes[node].first_stack
-                high: i32 = nodes[sibling].first_stack
-                cursor.magnitude = source.magnitudes[high] - source.magnitudes[low]
-                if cursor.magnitude != 0:
-                    cursor.value = source.values[high] - source.values[low]
-                    cursor.node = node
-                    self._meet(source.functions[nodes[node].function], cursor, placing)
-                node = sibling
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _meet(self, function: i32, cursor: Cursor, placing: cython.bint) -> cython.void:
-        if self.only_function >= 0 and function != self.only_function:
-            return
-        group: cython.pointer[Group]
-        if self.group_of[function] == 0:
-            group = cython.address(self.groups[self.group_count])
-            memset(group, 0, cython.sizeof(Group))
-            group.function = function
-            group.next_cursor = -1
-            self.group_count += 1
-            self.group_of[function] = self.group_count
-        group = cython.address(self.groups[self.group_of[function] - 1])
-        if not placing:
-            side: i64 = self.sources[cursor.source].side
-            group.total[side] += cursor.value
-            group.magnitude[side] += cursor.magnitude
-            group.cursors += 1
-        elif group.next_cursor >= 0:
-            self.cursors[group.next_cursor] = cursor
-            group.next_cursor += 1
 
     @cython.cfunc
     @cython.nogil
@@ -362,8 +227,8 @@ class Descent:
     def _choose(self) -> i32:
         """List in `kept`, by name, the groups that may yet be shown. Returns how many."""
         number: i32
-        for number in range(self.group_count):
-            bucket: i32 = _bucket(self.groups[number].magnitude[0])
+        for number in range(self.children.count):
+            bucket: i32 = _bucket(self.children.groups[number].magnitude[0])
             if bucket >= self.floor:
                 self.buckets[bucket] += 1
                 self.from_floor += 1
@@ -372,9 +237,11 @@ class Descent:
             self.floor += 1
         kept: i32 = 0
         in_order: cython.bint = True
-        for number in range(self.group_count):
-            if _bucket(self.groups[number].magnitude[0]) >= self.floor:
-                self.kept[kept] = cython.cast(u64, self.groups[number].function) << 32 | number
+        for number in range(self.children.count):
+            if _bucket(self.children.groups[number].magnitude[0]) >= self.floor:
+                self.kept[kept] = (
+                    cython.cast(u64, self.children.groups[number].function) << 32 | number
+                )
                 in_order &= kept == 0 or self.kept[kept - 1] < self.kept[kept]
                 kept += 1
         if kept > self.limit or (not in_order and kept > 256):
@@ -393,7 +260,7 @@ class Descent:
     @cython.cfunc
     def _choose_among_many(self, kept: i32) -> i32:
         keys = backing(self.kept)[:kept]
-        weights = backing(self.groups)["magnitude"][keys.astype(np.int32), 0]
+        weights = backing(self.children.groups)["magnitude"][keys.astype(np.int32), 0]
         best = np.sort(keys[_best(weights, keys, self.limit)])
         keys[: len(best)] = best
         return len(best)
@@ -412,7 +279,7 @@ class Descent:
         child: cython.pointer[Candidate]
         for number in range(kept):
             group: cython.pointer[Group] = cython.address(
-                self.groups[self.kept[number] & 0x7FFFFFFF]
+                self.children.groups[self.kept[number] & 0x7FFFFFFF]
             )
             child = cython.address(self.candidates[first_child + number])
             memset(child, 0, cython.sizeof(Candidate))
@@ -426,7 +293,8 @@ class Descent:
         if end > self.cursors.shape[0]:
             with cython.gil:
                 self.cursors = grown(self.cursors, max(end, 1 << 15))
-        self._meet_children(parent, True)
+        pool: cython.pointer[Cursor] = cython.address(self.cursors[0])
+        self.children.place(self._cursors_of(parent), self.candidates[parent].cursors, pool)
 
         # The parent has no more use for its cursors: the children's take their place if they fit.
         if end - start <= self.candidates[parent].cursors:
@@ -440,24 +308,12 @@ class Descent:
             child = cython.address(self.candidates[first_child + number])
             child.first_cursor = start
             while start < child.first_cursor + child.cursors:
-                cursor: Cursor = self.cursors[start]
-                child.own[self.sources[cursor.source].side] += self._own(cursor)
+                cursor: cython.pointer[Cursor] = pool + start
+                child.own[self.children.sources[cursor.source].side] += self.children.own(cursor)
                 start += 1
         self.candidates[parent].children = kept
         self.candidate_count += kept
         return 0
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _own(self, cursor: Cursor) -> i64:
-        """The part of a cursor's value that goes to no child."""
-        source: cython.pointer[Source] = self.sources + cursor.source
-        if source.parents:
-            return cursor.value if cursor.node == 0 else 0
-        node: NodePointer = source.nodes + cursor.node
-        return source.values[node[1].first_stack] - source.values[node[0].first_stack]
 
 
 @cython.cfunc

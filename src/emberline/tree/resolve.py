@@ -7,6 +7,7 @@ import numpy as np
 
 from emberline.model.columns import Int32s, Records
 from emberline.tree import names as sorted_names
+from emberline.tree.children import Children
 from emberline.tree.descent import Descent
 from emberline.tree.flame import FlameGraph
 from emberline.tree.frozen import WeightedTree
@@ -86,13 +87,14 @@ def resolve(sides: Sequence[Side], view: View) -> FlameGraph:
     sources = [(side, tree) for side in range(len(sides)) for tree in sides[side].trees]
     names, functions = sorted_names.merge_names([weighted.tree.names for _, weighted in sources])
     divisors = [side.divisor for side in sides]
-    descent = Descent(len(sources), len(names), divisors)
+    children = Children(len(sources), len(names), divisors)
     cursors = [np.empty(0, CURSOR)]
     for number, (side, weighted) in enumerate(sources):
         own_cursors, parents = (sides[side].start or view.start)(weighted)
         own_cursors["source"] = number
         cursors.append(own_cursors)
-        descent.add_source(weighted, functions[number], side, parents)
+        children.add_source(weighted, functions[number], side, parents)
+    descent = Descent(children)
     descent.start(np.concatenate([part.view(np.uint8) for part in cursors]).view(CURSOR))
     del cursors
     for name in view.path:

@@ -14,7 +14,7 @@ from cython.cimports.emberline.model.native import (
     u64,
 )
 from cython.cimports.emberline.tree.structs import BATCH, CacheSlots, I32Pointer, I64Pointer
-from cython.cimports.libc.string import memcmp, memcpy
+from cython.cimports.libc.string import memcmp, memcpy, memset
 
 from emberline.model.columns import backing, grown
 from emberline.tree.records import CACHE_SLOT
@@ -32,11 +32,11 @@ class StackCache:
         # Two thirds for the frames, and at most one third for the slots.
         self.max_frames = min(max_bytes // 6, 1 << 30)
         self.slots = np.zeros(16, CACHE_SLOT)
-        self.frames = np.empty(min(256, self.max_frames), np.int32)
+        self.frames = np.empty(max(min(256, self.max_frames), 1), np.int32)
         self.tags = np.empty(BATCH, np.uint64)
         self.seed = secrets.randbits(64)
         self.tag_mask = (1 << hash_bits) - 1
-        self.used_slots = self.used_frames = self.hits = 0
+        self.used_slots = self.used_frames = self.hits = self.lookups = 0
 
     @property
     def nbytes(self) -> int:
@@ -55,18 +55,26 @@ class StackCache:
         """Set the leaf of each of a batch of stacks, or -1. Each pass prefetches for the next."""
         mask: u64 = self.slots.shape[0] - 1
         member: i32
-        line: i64
+        self.lookups += count
+        if self.used_slots == 0:
+            memset(leaves, -1, 4 * count)
+            return
         for member in range(count):
-            stack: BytePointer = cython.cast(BytePointer, frames + offsets[member])
+            stack: I32Pointer = frames + offsets[member]
+            prefetch(stack + 512)
+            prefetch(stack + 528)
+            prefetch(stack + 544)
             depth: i64 = offsets[member + 1] - offsets[member]
-            self.tags[member] = (hash_bytes(stack, 4 * depth, self.seed) >> 32) & self.tag_mask
+            self.tags[member] = self._tag(stack, depth)
             prefetch(cython.address(self.slots[self.tags[member] & mask]))
         for member in range(count):
             slot: u64 = self.tags[member] & mask
             while self.slots[slot].depth != 0 and self.slots[slot].tag != self.tags[member]:
                 slot = (slot + 1) & mask
-            for line in range(0, self.slots[slot].depth, 16):
-                prefetch(cython.address(self.frames[self.slots[slot].start + line]))
+            stack = cython.address(self.frames[self.slots[slot].start])
+            prefetch(stack)
+            prefetch(stack + self.slots[slot].depth // 2)
+            prefetch(stack + self.slots[slot].depth - 1)
         for member in range(count):
             depth = offsets[member + 1] - offsets[member]
             slot = self._slot_of(self.tags[member], frames + offsets[member], depth)
@@ -76,9 +84,9 @@ class StackCache:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def remember(self, member: i32, stack: I32Pointer, depth: i64, leaf: i32) -> i32:
-        """Add a stack of the batch last given to `find`."""
-        if depth > self.max_frames:
+    def remember(self, stack: I32Pointer, depth: i64, leaf: i32, is_new: cython.bint) -> i32:
+        """Add a stack; but one that is new to the tree only while stacks mostly come again."""
+        if depth > self.max_frames or (is_new and 4 * self.hits < self.lookups):
             return 0
         if (
             self.used_frames + depth > self.frames.shape[0]
@@ -86,16 +94,25 @@ class StackCache:
         ):
             with cython.gil:
                 self._make_room(depth)
-        slot: i64 = self._slot_of(self.tags[member], stack, depth)
+        tag: u32 = self._tag(stack, depth)
+        slot: i64 = self._slot_of(tag, stack, depth)
         if self.slots[slot].depth == 0:
             memcpy(cython.address(self.frames[self.used_frames]), stack, 4 * depth)
-            self.slots[slot].tag = self.tags[member]
+            self.slots[slot].tag = tag
             self.slots[slot].start = self.used_frames
             self.slots[slot].depth = depth
             self.slots[slot].leaf = leaf
             self.used_frames += depth
             self.used_slots += 1
         return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _tag(self, stack: I32Pointer, depth: i64) -> u32:
+        data: BytePointer = cython.cast(BytePointer, stack)
+        return (hash_bytes(data, 4 * depth, self.seed) >> 32) & self.tag_mask
 
     @cython.cfunc
     @cython.inline

@@ -152,8 +152,9 @@ class StackTree:
                     )
                     lane.node = lane.in_run = 0
                     lane.edge = cython.address(index[_home(0, lane.frame[0], seed, shift)])
-                    prefetch(lane.frame + 16)
-                    prefetch(lane.last)
+                    prefetch(lane.last + 64)  # the frames of the stacks that come next
+                    prefetch(lane.last + 80)
+                    prefetch(lane.last + 96)
                     active += 1
                 waiting += 1
             if active == 0:
@@ -181,12 +182,12 @@ class StackTree:
                     lane.node, lane.in_run, lane.edge = child, in_run, edge
                     turn += 1
                     continue
-                if child == 0:
+                is_new: cython.bint = child == 0
+                if is_new:
                     child = self._append(node, lane.frame, lane.last + 1 - lane.frame)
-                elif cached:
-                    # Only a stack that was in the tree already is likely to come again.
+                if cached:
                     stack: I32Pointer = frames + offsets[lane.stack]
-                    self.cache.remember(lane.stack, stack, lane.last + 1 - stack, child)
+                    self.cache.remember(stack, lane.last + 1 - stack, child, is_new)
                 leaves[lane.stack] = child
                 active -= 1
                 lanes[turn] = lanes[active]
