@@ -65,6 +65,10 @@ fuzz: .venv/requirements
 	PYTHONPATH=build/fuzz/site:$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])') \
 		$(BIN)/python -S -m fuzz.run $(ARGS)
 
+## bench: every benchmark, or some: ARGS="insert flame:spread". See docs/performance.md
+bench: install .venv/playwright
+	@$(BIN)/python -m benchmarks $(ARGS)
+
 ## lint: ruff, mypy and the layer rule
 lint: lint-core
 	$(MAKE) -C sdk lint

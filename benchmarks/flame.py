@@ -1,6 +1,5 @@
 """Flame graphs, tables and sandwiches of `big`, against the full-pass baseline."""
 
-import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +9,7 @@ from emberline_baselines.full_pass import heaviest_nodes
 from emberline_baselines.sibling_scan import SiblingScanTree
 
 from benchmarks import stores, workloads
-from benchmarks.harness import DATA, peak_megabytes, race, report, report_ratio
+from benchmarks.harness import DATA, peak_megabytes, race, report, report_ratio, run_chosen, save
 from emberline.model.columns import Int64s
 from emberline.model.profile import Stacks
 from emberline.model.query import Query
@@ -33,8 +32,7 @@ class FullPass:
         if not saved.exists():
             tree = SiblingScanTree()
             leaves = tree.insert(workloads.big())
-            DATA.mkdir(parents=True, exist_ok=True)
-            np.savez(saved, tree=tree.nodes(), leaves=leaves)
+            save(saved, tree=tree.nodes(), leaves=leaves)
         loaded = np.load(saved)
         self.tree, self.profiles = loaded["tree"], []
         columns = (loaded["leaves"], stores.big_values())
@@ -73,7 +71,8 @@ def compare(
     report_ratio(work, *race(ours, theirs, rounds=7 if limit else 1), target)
 
 
-def one_block(baseline: FullPass) -> None:
+def one_block() -> None:
+    baseline = FullPass()
     with Store.open(stores.big_store(blocks=1), stores.ROOMY) as store:
         compare("big, 16,384 nodes", store, baseline, NODES, 20)
         extra = peak_megabytes(partial(our_levels, store, NODES))
@@ -100,22 +99,25 @@ def one_block(baseline: FullPass) -> None:
         report_ratio("big, sandwich", *race(partial(ask, sandwich, name, NODES), full), 1)
 
 
-def no_limit(baseline: FullPass) -> None:
+def no_limit() -> None:
+    baseline = FullPass()
     with Store.open(stores.big_store(blocks=1), stores.ROOMY) as store:
         compare("big, no limit (10M nodes)", store, baseline, None)
 
 
-def spread(baseline: FullPass) -> None:
+def spread() -> None:
+    baseline = FullPass()
     with Store.open(stores.big_store(blocks=12), stores.ROOMY) as store:
         compare("big over 12 blocks", store, baseline, NODES, 5)
 
 
-def lines(baseline: FullPass) -> None:
+def lines() -> None:
+    baseline = FullPass()
     with Store.open(stores.big_store(blocks=1, lines=4), stores.ROOMY) as store:
         compare("big, each frame on any of 4 lines", store, baseline, NODES, 5)
 
 
-def equal_children(_: FullPass) -> None:
+def equal_children() -> None:
     count = 1_000_000
     stacks = Stacks(np.arange(count, dtype=np.int32), np.arange(count + 1))
     profile = workloads.profile_of(
@@ -132,10 +134,7 @@ def equal_children(_: FullPass) -> None:
 
 
 def main() -> None:
-    baseline = FullPass()
-    for part in (one_block, no_limit, spread, lines, equal_children):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part(baseline)
+    run_chosen(one_block, no_limit, spread, lines, equal_children)
 
 
 if __name__ == "__main__":

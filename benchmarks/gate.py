@@ -12,7 +12,7 @@ from collections.abc import Callable
 from itertools import permutations, product
 from pathlib import Path
 
-from benchmarks.harness import DATA
+from benchmarks.harness import DATA, chosen
 from emberline.formats.detect import read_file
 from emberline.model.profile import Profile
 from emberline.query.compare import TOTAL, Comparison, compare
@@ -92,7 +92,7 @@ def pooled(profiles: dict[int, list[Profile]], function: str, absolute: bool) ->
 
 def main() -> None:
     FOLDER.mkdir(parents=True, exist_ok=True)
-    wanted = sys.argv[1:] or ["python", "go"]
+    wanted = chosen("python", "go")
     if "python" in wanted:
         judge(record_all("python", run_python), "parse")
     if "go" in wanted:

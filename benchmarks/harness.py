@@ -1,13 +1,38 @@
 """Timing, memory and reporting for the benchmarks."""
 
+import os
 import statistics
+import sys
 import time
 import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 
-# Stores that take minutes to fill are kept here between runs; `make clean` removes them.
-DATA = Path(__file__).parent.parent / "build" / "bench-data"
+import numpy as np
+
+# Workloads and stores that take minutes to make are kept here between runs.
+DATA = Path(os.environ.get("BENCH_DATA", Path(__file__).parent.parent / "build" / "bench-data"))
+
+
+def save(path: Path, **arrays: np.ndarray) -> None:
+    """Whole or not at all, so that a run can be interrupted."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    making = path.with_suffix(".making.npz")
+    np.savez(making, **arrays)
+    making.rename(path)
+
+
+def chosen(*parts: str) -> list[str]:
+    """The parts of a benchmark that the command line names, or else all."""
+    if unknown := [argument for argument in sys.argv[1:] if argument not in parts]:
+        sys.exit(f"no part is called {unknown[0]}; there are {', '.join(parts)}")
+    return sys.argv[1:] or list(parts)
+
+
+def run_chosen(*parts: Callable[[], object]) -> None:
+    by_name = {part.__name__: part for part in parts}
+    for name in chosen(*by_name):
+        by_name[name]()
 
 
 def race(*contestants: Callable[[], object], rounds: int = 5) -> list[float]:

@@ -16,7 +16,9 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-FOLDER = Path("build/bench-data/jfr")
+from benchmarks.harness import DATA
+
+FOLDER = DATA / "jfr"
 PROFILER = "tools.profiler:async-profiler:4.6"
 CONVERTER = "tools.profiler:jfr-converter:4.5"
 COPIES = (1, 10, 100)

@@ -5,7 +5,6 @@ import http.client
 import itertools
 import re
 import shutil
-import sys
 import tempfile
 import threading
 import time
@@ -21,7 +20,7 @@ import orjson
 
 from benchmarks import stores, workloads
 from benchmarks.flame import NODES, FullPass, check_equal
-from benchmarks.harness import race, report, report_ratio
+from benchmarks.harness import race, report, report_ratio, run_chosen
 from emberline.formats.pprof import read_pprof
 from emberline.formats.pprof_writer import write_pprof
 from emberline.model.limits import MIB
@@ -197,9 +196,7 @@ def peak_memory() -> None:
 
 
 def main() -> None:
-    for part in (whole_requests, push_latency, peak_memory):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    run_chosen(whole_requests, push_latency, peak_memory)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import DATA, report, report_ratio
+from benchmarks.harness import DATA, chosen, report, report_ratio
 from benchmarks.workloads import function_names, grown_tree, pick, profile_of
 from emberline.formats.pprof_writer import write_pprof
 from emberline.model.columns import Int64s
@@ -58,9 +58,9 @@ def write_files(name: str, choose: Choice, population: int, functions: int) -> l
             grown_tree(rng, population, 3 * population, functions),
             function_names(functions),
         )
-        for path, chosen in zip(paths, choose(rng), strict=True):
+        for path, which in zip(paths, choose(rng), strict=True):
             counts = rng.zipf(2, STACKS).clip(max=1000)
-            profile = profile_of(pick(stacks, chosen), counts, names)
+            profile = profile_of(pick(stacks, which), counts, names)
             profile = replace(
                 profile,
                 types=(SampleType("samples", "count"), *profile.types),
@@ -125,10 +125,9 @@ def main() -> None:
     FOLDER.mkdir(parents=True, exist_ok=True)
     pprof = subprocess.check_output(["go", "tool", "-n", "pprof"], text=True).strip()
     emberline = install_wheel()
-    for choose, population, functions in (recurring, 200_000, 5000), (distinct, 300_000, 50_000):
-        name = choose.__name__
-        if name in sys.argv[1:] or not sys.argv[1:]:
-            race(name, emberline, pprof, write_files(name, choose, population, functions))
+    kinds = {"recurring": (recurring, 200_000, 5000), "distinct": (distinct, 300_000, 50_000)}
+    for name in chosen(*kinds):
+        race(name, emberline, pprof, write_files(name, *kinds[name]))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from benchmarks.harness import DATA, save
 from emberline.model.columns import Int64s, Strings, offsets_of, ranges
 from emberline.model.profile import FRAME, Profile, SampleType, Stacks
 
@@ -64,7 +65,11 @@ def pareto(rng: np.random.Generator, count: int) -> Int64s:
 
 
 def big() -> Stacks:
-    return grown_tree(np.random.default_rng(1), 3_000_000, 10_000_000, BIG_FUNCTIONS)
+    saved = DATA / "big.npz"
+    if not saved.exists():
+        stacks = grown_tree(np.random.default_rng(1), 3_000_000, 10_000_000, BIG_FUNCTIONS)
+        save(saved, frames=stacks.frames, offsets=stacks.offsets)
+    return Stacks(**np.load(saved))
 
 
 def fanned(fan_outs: list[int], stacks: int = 200_000) -> Stacks:
