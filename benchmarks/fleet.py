@@ -117,7 +117,7 @@ def disk(store: Store, fleet: workloads.Fleet) -> None:
         blocks = list(view.all_blocks())
     samples = sum(block.shape.samples for block in blocks)
     assert samples == 7 * 1440 * 10 * 500
-    each = sum(path.stat().st_size for path in store.folder.path.rglob("*.*")) / samples
+    each = sum(path.stat().st_size for path in store.home.path.rglob("*.*")) / samples
     some = [export(select_profiles([fleet.profile(minute, 0)])) for minute in range(0, 10_080, 200)]
     pushed = sum(len(gzip.compress(write_pprof(profile), 6)) for profile in some) / 500 / len(some)
     figures = f"{each:9.2f} bytes a sample, at most 6; as gzipped pprof {pushed:.0f}"

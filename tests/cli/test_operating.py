@@ -71,7 +71,7 @@ def test_a_backup_of_a_busy_server_can_be_served(client, tmp_path):
 def test_a_backup_cut_short_is_not_a_store(tmp_path):
     with open_store(tmp_path / "data") as store:
         push(store, {"a": 1})
-        whole = b"".join(backup_stream(store))
+        whole = b"".join(backup_stream(store, {}))
     for cut in (0, len(whole) // 2, len(whole) - 2048):
         with pytest.raises(UnavailableError, match="cut short"):
             unpack_backup(io.BytesIO(whole[:cut]), tmp_path / str(cut))

@@ -1,5 +1,6 @@
 import sqlite3
 import stat
+from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
@@ -53,7 +54,9 @@ def test_the_wrong_folder_is_not_an_empty_list(token):
 
 
 def test_a_newer_or_damaged_file_is_refused(token, tmp_path):
-    sqlite3.connect(tmp_path / "access.db").execute("PRAGMA user_version = 2").connection.close()
+    token("create", "one", "--scope", "read")
+    with closing(sqlite3.connect(tmp_path / "access.db")) as database:
+        database.executescript("UPDATE versions SET version = 2")
     assert "newer Emberline" in token("list").output
     (tmp_path / "access.db").write_bytes(b"not a database" * 100)
-    assert "access.db: file is not a database" in token("list").output
+    assert "access.db is damaged (file is not a database)" in token("list").output

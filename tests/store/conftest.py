@@ -11,10 +11,12 @@ def small_scale():
     commit = Catalog.commit
 
     def faulty_commit(catalog, *arguments, **more):
-        disk = FaultyDisk.of.get(catalog._path.parent)
+        disk = FaultyDisk.of.get(catalog.database.path.parent)
         if disk is None:
             return commit(catalog, *arguments, **more)
-        catalog._writer.execute("PRAGMA synchronous = OFF")  # the model has it durable anyway
+        catalog.database._writer.execute(
+            "PRAGMA synchronous = OFF"
+        )  # the model has it durable anyway
         disk.step()
         number = commit(catalog, *arguments, **more)
         if disk.fault == "crash":

@@ -84,7 +84,7 @@ def test_compaction_goes_round_a_damaged_block(tmp_path):
         for _ in range(5):
             push(store, {"a": 1})
             store.flush()
-        flip_a_bit(min(store.folder.blocks.iterdir()) / "tree.parquet", 30)
+        flip_a_bit(min(store.home.blocks.iterdir()) / "tree.parquet", 30)
         while store.maintenance.compact(("anonymous", "shop")):
             store.writer.tidy()
     found = check(tmp_path)

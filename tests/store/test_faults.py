@@ -68,7 +68,7 @@ def test_nothing_acknowledged_is_lost_or_doubled(tmp_path, fault):
             assert (stored(store)["a;b"], stored(store)["a;c"]) == (3, 4), step
             store.writer.tidy()
             with store.archive.view() as view:
-                assert len(view.sizes()) == len(list(store.folder.blocks.iterdir())), step
+                assert len(view.sizes()) == len(list(store.home.blocks.iterdir())), step
             store.close(flush=False)
         if not was_reached:
             assert step > 100

@@ -85,7 +85,7 @@ def test_timelines_and_series_read_no_samples(day, monkeypatch):
 
 
 def test_a_block_is_plain_parquet(day):
-    (block,) = day.folder.blocks.iterdir()
+    (block,) = day.home.blocks.iterdir()
     assert pq.read_table(block / "functions.parquet")["name"].to_pylist() == ["a", "b"]
     assert pq.read_table(block / "tree.parquet").to_pydict() == {
         "function": [-1, 0, 1],
@@ -102,7 +102,7 @@ def test_a_query_keeps_its_view_and_its_files_through_compaction_and_deletion(da
         day.delete(query())
         assert samples_of(flame_graph(selection)) == {("a",): 48, ("b",): 96, ("late",): 5}
     day.writer.tidy()
-    assert (stored(day), list(day.folder.blocks.iterdir())) == ({}, [])
+    assert (stored(day), list(day.home.blocks.iterdir())) == ({}, [])
 
 
 def test_answers_hold_while_pushes_flushes_and_compactions_run(tmp_path):
@@ -144,7 +144,7 @@ def test_retention_hides_refuses_and_removes_old_profiles(tmp_path):
         with pytest.raises(InputError, match="older than the retention"):
             push(store, {"old": 1}, now - 2 * DAY)
         store.compact()
-        assert len(list(store.folder.blocks.iterdir())) == 1
+        assert len(list(store.home.blocks.iterdir())) == 1
 
 
 def test_max_disk_removes_the_oldest_blocks(tmp_path):
@@ -173,7 +173,7 @@ def test_deletion_leaves_no_trace_on_disk(day):
     push(day, {"secret_function": 1}, labels={"user": "secret_label"})
     assert day.delete(query('{user!=""}')).profiles == 2
     assert stored(day) == {"a": 48, "b": 96}
-    for path in day.folder.path.rglob("*.*"):
+    for path in day.home.path.rglob("*.*"):
         is_table = path.suffix == ".parquet"
         assert "secret" not in str(
             pq.read_table(path).to_pydict() if is_table else path.read_bytes()
@@ -216,3 +216,40 @@ def test_a_query_stops_when_it_is_cancelled(day):
     with pytest.raises(CancelledError, match="deadline"):
         timeline(day, query(), HOUR, cancel=Cancel(0))
     assert day.budget.reserved == 0
+
+
+def test_small_tasks_pass_a_waiting_one_but_cannot_starve_it():
+    budget = Budget(120)
+    first = budget.reserve_task(50, Cancel())
+    with ThreadPoolExecutor(1) as pool:
+        large = pool.submit(budget.reserve_task, 80, Cancel(60))
+        while not budget._waiting:
+            time.sleep(0.001)
+        with budget.reserve_task(20, Cancel(0)):
+            with pytest.raises(CancelledError):
+                budget.reserve_task(1, Cancel(0))
+            first.release()
+            large.result().release()
+
+
+def test_an_empty_profile_does_not_undo_a_rollup(day):
+    push(day, {}, MIDNIGHT + 1, labels={"pod": "1"})
+    day.compact()
+    with select(day, query()) as selection:
+        assert (len(selection.parts[0].rows), selection.total) == (1, 48 * 3)
+
+
+def test_a_deletion_that_a_merge_overtakes_starts_again(day, monkeypatch):
+    commit = day.archive.commit
+
+    def merge_first(change):
+        monkeypatch.undo()
+        day.compact()
+        commit(change)
+
+    push(day, {"late": 1}, labels={"pod": "2"})
+    day.flush()
+    monkeypatch.setattr(day.archive, "commit", merge_first)
+    assert day.delete(query('{pod="1"}')).profiles == 16
+    assert stored(day) == {"a": 32, "b": 64, "late": 1}
+    assert len(day.home.block_ids()) == 1

@@ -47,7 +47,9 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except EmberlineError as error:
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (EmberlineError, OSError) as error:
             from emberline.query.words import printable
 
             # A message may quote a profile or a server.

@@ -32,7 +32,8 @@ def status(as_json: bool, server: ServerAddress) -> None:
 
 def _lines(found: dict[str, Any]) -> Iterator[str]:
     limit = f" of at most {size(found['max_disk_bytes'])}" if found["max_disk_bytes"] else ""
-    yield f"disk       {size(found['disk_bytes'])}{limit}; {size(found['free_bytes'])} free"
+    free = "" if found["free_bytes"] is None else f"; {size(found['free_bytes'])} free"
+    yield f"disk       {size(found['disk_bytes'])}{limit}{free}"
     yield f"growth     {size(found['daily_bytes'])} a day"
     yield f"memory     {size(found['memory_bytes'])} of {size(found['max_memory_bytes'])}"
     yield f"retention  {format_duration(found['retention']) if found['retention'] else 'none'}"

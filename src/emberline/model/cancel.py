@@ -13,6 +13,10 @@ class Cancel:
         self._deadline = None if timeout is None else time.monotonic() + timeout
         self._reason: str | None = None
 
+    def __reduce__(self) -> tuple[object, tuple[float | None]]:
+        """Sent to another process, it keeps the time that is left."""
+        return Cancel, (self._deadline and round(self._deadline - time.monotonic(), 1),)
+
     def cancel(self, reason: str = "the client left") -> None:
         self._reason = reason
 

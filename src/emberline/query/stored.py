@@ -42,7 +42,9 @@ def select(store: Store, query: Query, cancel: Cancel | None = None) -> Iterator
             totals, series = row_totals(run, index.profiles, rows, query), index.profiles["series"]
             for factor in np.unique(factors).tolist():
                 total += factor * exact_sum(totals[factors[series[rows]] == factor])
-            parts.append(_Part(run, query, cancel, _plan(index, rows[totals > 0], factors, query)))
+            # An empty profile stays among the rows, or its rollups would not be whole.
+            wanted = rows[totals > 0] if query.span_ids or query.trace_ids else rows
+            parts.append(_Part(run, query, cancel, _plan(index, wanted, factors, query)))
             period = max(period, int(index.profiles["period"][rows].max()))
             times = index.profiles["time"][rows]
             ends = times + np.clip(index.profiles["duration"][rows], 0, INT64_MAX - times)
@@ -175,7 +177,7 @@ def _plan(index: Index, rows: Int64s, factors: Int64s, query: Query) -> Records:
         for name in ("chunk", "start", "samples"):
             plan[name] = np.concatenate([index.rollups[name][rollups], index.profiles[name][rest]])
         plan["factor"] = factors[index.profiles["series"][np.concatenate([examples, rest])]]
-        plans.append(plan)
+        plans.append(plan[plan["samples"] > 0])
         if len(plan) <= 1:
             break
     return min(plans, key=lambda plan: int(plan["samples"].sum()))

@@ -1,34 +1,37 @@
-"""`access.db` in the data folder: the tokens, and the settings that Grafana keeps here.
+"""The tokens, and the settings that Grafana keeps here: in `access.db`, or in a shared catalog.
 
-It is apart from the store, so that `emberline token` works beside a running server.
+The file is apart from the store, so that `emberline token` works beside a running server.
 """
 
 import hashlib
+import logging
+import math
 import re
 import secrets
-import sqlite3
+import tempfile
+import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from emberline.model.errors import DamagedError, InputError
+from emberline.model.errors import InputError
+from emberline.store.database import Database, Sqlite
 
 ACCESS_FILE = "access.db"
 _VERSION = 1
-_TRUSTED_SECONDS = 0.05  # for which a server does not look at the file again
-_SCHEMA = f"""
-    BEGIN IMMEDIATE;
-    CREATE TABLE IF NOT EXISTS tokens (
-        name TEXT PRIMARY KEY, sha256 BLOB NOT NULL UNIQUE,
-        scopes TEXT NOT NULL, tenant TEXT, created INTEGER NOT NULL);
-    CREATE TABLE IF NOT EXISTS settings (
-        tenant TEXT, name TEXT, value TEXT NOT NULL, modified INTEGER NOT NULL,
-        PRIMARY KEY (tenant, name));
-    PRAGMA user_version = {_VERSION};
-    COMMIT;
+_SCHEMA = """
+CREATE TABLE tokens (
+    name TEXT PRIMARY KEY, sha256 BYTEA NOT NULL UNIQUE,
+    scopes TEXT NOT NULL, tenant TEXT, created BIGINT NOT NULL);
+CREATE TABLE settings (
+    tenant TEXT, name TEXT, value TEXT NOT NULL, modified BIGINT NOT NULL,
+    PRIMARY KEY (tenant, name))
 """
+_TRUSTED_SECONDS = 0.05  # for which a server does not look at the file again
+_POLL_SECONDS = 0.5  # between two looks at a shared catalog
 # What Pyroscope allows in a tenant's name.
 _NAME = re.compile(r"(?!\.\.?$)[A-Za-z0-9!_.*'()-]{1,150}")
 
@@ -41,25 +44,35 @@ def check_name(name: str, what: str) -> str:
     return name
 
 
-def open_access(data: Path) -> sqlite3.Connection:
-    """A connection that commits each statement. Makes the folder and the file if need be."""
-    path = data / ACCESS_FILE
-    try:
-        data.mkdir(parents=True, exist_ok=True)
-        if not path.exists():
-            path.touch(0o600)
-        database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-        (version,) = database.execute("PRAGMA user_version").fetchone()
-        if version == 0:
-            database.executescript(_SCHEMA)
-    except OSError as error:
-        raise InputError(f"{data}: cannot be the data folder: {error.strerror}") from None
-    except sqlite3.Error as error:
-        raise DamagedError(f"{path}: {error}") from None
-    if version > _VERSION:
-        database.close()
-        raise InputError(f"{path}: written by a newer Emberline (format {version}); upgrade")
-    return database
+def open_access(data: Path | Database) -> Database:
+    """In a shared catalog, or in a folder. Makes what is missing."""
+    if isinstance(data, Path):
+        path = data / ACCESS_FILE
+        try:
+            data.mkdir(parents=True, exist_ok=True)
+            if not path.exists():
+                path.touch(0o600)
+        except OSError as error:
+            raise InputError(f"{data}: cannot be the data folder: {error.strerror}") from None
+        data = Sqlite(path)
+    data.install("access", _VERSION, _SCHEMA)
+    return data
+
+
+def copy_access(source: Database, target: Database) -> None:
+    """Add the tokens and settings whose names the target does not have."""
+    with source.reading() as read, target.writing() as write:
+        for table, values in (("tokens", "?, ?, ?, ?, ?"), ("settings", "?, ?, ?, ?")):
+            rows = read.execute(f"SELECT * FROM {table}").fetchall()
+            write.executemany(f"INSERT INTO {table} VALUES ({values}) ON CONFLICT DO NOTHING", rows)
+
+
+def access_file(source: Database) -> bytes:
+    """An `access.db` with all that the source has."""
+    with tempfile.TemporaryDirectory(prefix="emberline-") as folder:
+        with closing(open_access(Path(folder))) as copy:
+            copy_access(source, copy)
+        return Path(folder, ACCESS_FILE).read_bytes()
 
 
 class Scope(StrEnum):
@@ -84,10 +97,9 @@ class Token:
 class Tokens:
     """The tokens as they are now, whichever process changed them last."""
 
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
         self._by_digest: dict[bytes, Token] = {}
-        self._loaded_version: int | None = None
         self._trusted_until = 0.0
 
     def create(self, name: str, scopes: Iterable[Scope], tenant: str | None = None) -> str:
@@ -100,17 +112,13 @@ class Tokens:
             None if tenant is None else check_name(tenant, "tenant"),
             time.time_ns(),
         )
-        try:
-            self._database.execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)", row)
-        except sqlite3.IntegrityError:
-            raise InputError(f'there is already a token called "{name}"') from None
-        self._changed()
+        statement = "INSERT INTO tokens VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+        self._change(statement, row, f'there is already a token called "{name}"')
         return secret
 
     def revoke(self, name: str) -> None:
-        if not self._database.execute("DELETE FROM tokens WHERE name = ?", (name,)).rowcount:
-            raise InputError(f'there is no token called "{name}"')
-        self._changed()
+        statement = "DELETE FROM tokens WHERE name = ?"
+        self._change(statement, (name,), f'there is no token called "{name}"')
 
     def all(self) -> list[Token]:
         return list(self._current().values())
@@ -118,26 +126,47 @@ class Tokens:
     def find(self, secret: str) -> Token | None:
         return self._current().get(_digest(secret))
 
-    def _changed(self) -> None:
-        """Returns when no process can be using an earlier state."""
-        self._loaded_version = None
-        time.sleep(_TRUSTED_SECONDS)
+    @contextmanager
+    def polling(self) -> Iterator[None]:
+        """Within this no check waits for the network. If the catalog is away, nothing changes."""
+        stop = threading.Event()
+
+        def poll() -> None:
+            while not stop.wait(_POLL_SECONDS):
+                try:
+                    self._load(math.inf)
+                except OSError as error:
+                    logging.getLogger("emberline").debug("cannot read the tokens: %s", error)
+
+        thread = threading.Thread(target=poll, name="emberline-tokens", daemon=True)
+        self._load(math.inf)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+
+    def _change(self, statement: str, parameters: tuple[object, ...], refusal: str) -> None:
+        """Returns when every server has had the time to see it."""
+        with self._database.writing() as sql:
+            if not sql.execute(statement, parameters).rowcount:
+                raise InputError(refusal)
+        time.sleep(2 * _POLL_SECONDS if self._database.is_shared else _TRUSTED_SECONDS)
 
     def _current(self) -> dict[bytes, Token]:
-        now = time.monotonic()
-        if now < self._trusted_until:
-            return self._by_digest
-        # SQLite changes this number when another connection commits.
-        (version,) = self._database.execute("PRAGMA data_version").fetchone()
-        if version != self._loaded_version:
-            rows = self._database.execute("SELECT * FROM tokens ORDER BY name")
-            self._by_digest = {
-                digest: Token(name, tuple(map(Scope, scopes.split(","))), tenant, created)
-                for name, digest, scopes, tenant, created in rows
-            }
-            self._loaded_version = version
-        self._trusted_until = now + _TRUSTED_SECONDS
+        if (now := time.monotonic()) >= self._trusted_until:
+            self._load(now + _TRUSTED_SECONDS)
         return self._by_digest
+
+    def _load(self, trusted_until: float) -> None:
+        with self._database.reading() as sql:
+            rows = sorted(sql.execute("SELECT * FROM tokens"))
+        self._by_digest = {
+            digest: Token(name, tuple(map(Scope, scopes.split(","))), tenant, created)
+            for name, digest, scopes, tenant, created in rows
+        }
+        self._trusted_until = trusted_until
 
 
 def _digest(secret: str) -> bytes:

@@ -1,11 +1,12 @@
 """The operator's routes: status, deletion and backup."""
 
 from dataclasses import asdict
+from itertools import chain
 
 from starlette.responses import Response, StreamingResponse
 
 from emberline.model.errors import InputError
-from emberline.server.access import Scope
+from emberline.server.access import ACCESS_FILE, Scope, access_file
 from emberline.server.call import Call, Route, in_thread, json_response
 from emberline.server.parameters import Parameters
 from emberline.store.backup import backup_stream
@@ -33,12 +34,14 @@ def delete(call: Call) -> Response:
     return json_response(deleted.summary())
 
 
-async def backup(call: Call) -> Response:
-    return StreamingResponse(backup_stream(call.store), media_type="application/x-tar")
+def backup(call: Call) -> Response:
+    pieces = backup_stream(call.store, {ACCESS_FILE: access_file(call.context.settings.database)})
+    first = next(pieces)  # most failures come before it, while they can still be told
+    return StreamingResponse(chain([first], pieces), media_type="application/x-tar")
 
 
 ROUTES = [
     Route("GET", "/api/v1/admin/status", Scope.ADMIN, in_thread(show_status), whole_server=True),
     Route("POST", "/api/v1/admin/delete", Scope.ADMIN, in_thread(delete)),
-    Route("POST", "/api/v1/admin/backup", Scope.ADMIN, backup, whole_server=True),
+    Route("POST", "/api/v1/admin/backup", Scope.ADMIN, in_thread(backup), whole_server=True),
 ]

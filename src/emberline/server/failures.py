@@ -13,7 +13,7 @@ from emberline.model.errors import (
 )
 
 _LONGEST_MESSAGE = 1000
-_STATUSES = {InputError: 400, CancelledError: 504, UnavailableError: 503}
+_STATUSES = {InputError: 400, CancelledError: 504, UnavailableError: 503, OSError: 503}
 # Every other status under 500 is invalid_argument, which no client retries.
 _CODES = {
     401: "unauthenticated",

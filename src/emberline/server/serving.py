@@ -48,10 +48,8 @@ class Server:
         self.grpc_address: Address | None = None  # once it serves
         tls = _tls_context(options)
         with contextlib.ExitStack() as opened:
-            guard = Guard(
-                Tokens(opened.enter_context(contextlib.closing(open_access(data)))), options
-            )
-            settings = Settings(opened.enter_context(contextlib.closing(open_access(data))))
+            access = opened.enter_context(contextlib.closing(open_access(data)))
+            guard, settings = Guard(Tokens(access), options), Settings(access)
             # Before the store: while its log is replayed, clients wait and are not refused.
             self._socket = opened.enter_context(_listen(options.listen))
             store = opened.enter_context(Store.open(data, store_options))

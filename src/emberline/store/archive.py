@@ -3,69 +3,63 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import cast
 
+from emberline.model.cancel import Cancel
 from emberline.model.errors import DamagedError
-from emberline.store.block import Block, BlockInfo, write_block
-from emberline.store.budget import Budget
-from emberline.store.catalog import Catalog, Change, SeriesSpan, Service, View, series_spans
-from emberline.store.disk import Disk
-from emberline.store.folder import Folder
+from emberline.store.blocks import Blocks
+from emberline.store.catalog import Catalog, Change, View
+from emberline.store.folder import REBUILD_ADVICE
+from emberline.store.home import new_block_id
 from emberline.store.manifests import Manifests
-from emberline.store.options import HOUR
-from emberline.store.run import MemoryRun
+from emberline.store.options import HOUR, SECOND
+from emberline.store.workers import Workers, run_anywhere
 
 RETRY_WINDOW = HOUR
+_ORPHANED_AFTER = 12 * HOUR
+_REMOVAL_SECONDS = 300
 
 
 class Archive:
-    def __init__(self, folder: Folder, disk: Disk, budget: Budget) -> None:
-        self._folder, self._disk, self._budget = folder, disk, budget
-        self._manifests = Manifests(folder.manifests, disk)
-        self._commit_lock = threading.RLock()
+    def __init__(self, blocks: Blocks, catalog: Catalog, workers: Workers | None = None) -> None:
+        self.blocks, self.catalog, self.workers = blocks, catalog, workers
+        self._manifests = Manifests(blocks.home)
         self._tidy_lock = threading.Lock()
-        self._pin_lock = threading.Lock()
-        self._pins: Counter[int] = Counter()  # readers, by the last commit before they began
-        self._garbage: list[tuple[int, str]] = []  # blocks, with the commit that removed each
-        self.written: set[Service] = set()  # since compaction last looked
-        is_lost = not folder.catalog.exists() and (
-            self._manifests.latest or any(folder.blocks.iterdir())
-        )
-        advice = "run `emberline check --rebuild-catalog`"
-        if is_lost:
-            raise DamagedError(f"{folder.catalog} is missing; {advice}")
-        self.catalog = Catalog(folder.catalog)
-        try:
-            with self.catalog.view() as view:
-                self._commits = view.commits
-                known = {block for block, _, _ in view.sizes()}
-            if self._commits < self._manifests.latest:
-                raise DamagedError(f"{folder.catalog} is older than the blocks; {advice}")
-            disk.sync(folder.path)
-            # Left by a crash: written and never committed, or replaced and not yet removed.
-            orphans = [path.name for path in folder.blocks.iterdir() if path.name not in known]
-            self._garbage = [(self._commits, name) for name in orphans]
-        except BaseException:
-            self.catalog.close()
-            raise
+        self._lock = threading.Lock()
+        self._pins: Counter[int] = Counter()  # readers, by a commit from before they began
+        self._orphans: list[str] = []  # of failed commits
+        self._seen = 0  # the latest commit that this process knows of
+        with self.view() as view:
+            if view.commits < self._manifests.latest:
+                name = catalog.database.name
+                raise DamagedError(f"{name} is older than the blocks{REBUILD_ADVICE}")
 
-    def block(self, info: BlockInfo, *, keep: bool = True) -> Block:
-        return Block(self._folder.blocks, info, self._budget, keep=keep)
+    @contextmanager
+    def pinned(self) -> Iterator[None]:
+        """No block that the catalog names from now on is removed until this is left."""
+        with self._lock:
+            pinned = self._seen
+            self._pins[pinned] += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._pins -= Counter([pinned])
+
+    def oldest_pin(self) -> int:
+        """This process needs no block that was removed up to that commit, and never will."""
+        with self._lock:
+            return min(self._pins, default=self._seen)
 
     @contextmanager
     def view(self) -> Iterator[View]:
         """The catalog now. The blocks that it names stay readable until the view is left."""
-        with self._pin_lock:
-            pinned = self._commits
-            self._pins[pinned] += 1
-        try:
-            with self.catalog.view() as view:
-                yield view
-        finally:
-            with self._pin_lock:
-                self._pins -= Counter([pinned])
+        with self.pinned(), self.catalog.view() as view:
+            self._see(view)
+            yield view
 
     @contextmanager
     def changing(self) -> Iterator[Change]:
@@ -74,51 +68,77 @@ class Archive:
         try:
             yield change
         except Exception:
-            for info, _ in change.added:
-                with suppress(OSError):
-                    self._disk.remove(self._folder.blocks / info.id)
+            with suppress(OSError):
+                self.blocks.home.remove_blocks([info.id for info, _ in change.added])
             raise
-        if change.added or change.removed or change.positions:
-            self._commit(change)
+        if change.added or change.removed or change.lease:
+            try:
+                self.commit(change)
+            except Exception:
+                self.abandon([info.id for info, _ in change.added])
+                raise
 
-    def write(
-        self, service: Service, received: int, run: MemoryRun
-    ) -> tuple[BlockInfo, Sequence[SeriesSpan]]:
-        """A new block, as `Change.added` takes it."""
-        info = write_block(self._folder.blocks, service, received, run, self._disk)
-        return info, series_spans(run.index())
+    def commit(self, change: Change) -> None:
+        with self._lock:
+            orphans, self._orphans = self._orphans, []
+        change.orphans += orphans
+        try:
+            self.catalog.commit(change, time.time_ns() - RETRY_WINDOW)
+        except BaseException:
+            self.abandon(orphans)
+            raise
+        # `tidy` makes up for a failure, and removes nothing until it has.
+        with suppress(OSError), self.view() as view:
+            self._manifests.record(view)
+
+    def abandon(self, blocks: list[str]) -> None:
+        """Give up on committing these. A failed commit may yet turn out to have happened, so only
+        the next one can tell whether their files are to go."""
+        with self._lock:
+            self._orphans += blocks
+
+    def orphans(self) -> list[str]:
+        """The blocks that the catalog does not know: under way, or left by a crash."""
+        present = self.blocks.home.block_ids()
+        with self.view() as view:
+            known = {block for block, _, _ in view.sizes()}.union(view.garbage())
+        return [block for block in present if block not in known]
+
+    def sweep(self) -> None:
+        """Mark the orphans that are too old to be under way as garbage."""
+        before = time.time_ns() - _ORPHANED_AFTER
+        first_young = new_block_id(before - SECOND)
+        if old := [block for block in self.orphans() if block < first_young]:
+            self.commit(Change(orphans=old, swept_before=before))
 
     def rewrite_manifests(self) -> None:
         """Replace them all by one."""
-        with self._commit_lock, self.catalog.view() as view:
-            if view.commits:
-                self._manifests.record_all(view)
+        self.catalog.commit(Change())
+        with self.view() as view:
+            self._manifests.record(view, complete=True)
 
-    def tidy(self) -> int:
-        """Remove the blocks that nobody needs. Returns how far the log is safe to drop."""
+    def tidy(self) -> dict[str, int]:
+        """Remove the blocks that nobody needs. Returns how far each log is safe to drop."""
         with self._tidy_lock:
-            with self._commit_lock:
-                with self.catalog.view() as view:
-                    if self._manifests.latest != view.commits:
-                        self._manifests.record_all(view)
-                with self._pin_lock:
-                    oldest = min(self._pins, default=self._commits)
-                free = {block for commit, block in self._garbage if commit <= oldest}
+            if self._orphans:
+                self.commit(Change())
+            with self.catalog.view() as view:
+                self._see(view)
+                self._manifests.record(view)
+                through = min(view.commits, self.oldest_pin(), self._oldest_pin_elsewhere(view))
+                free, logs = view.garbage(through=through), view.logs()
             if free:
-                self._budget.forget(lambda key: cast(tuple[str, str], key)[0] in free)
-                for block in free:
-                    self._disk.remove(self._folder.blocks / block)
-                with self._commit_lock:
-                    self._garbage = [pair for pair in self._garbage if pair[1] not in free]
-        return view.log_covered
+                stale = set(free)
+                self.blocks.budget.forget(lambda key: cast(tuple[str, ...], key)[0] in stale)
+                self.blocks.home.check_owner()
+                remove = partial(self.blocks.home.remove_blocks, free)
+                run_anywhere(self.workers, free[0], remove, Cancel(_REMOVAL_SECONDS))
+                self.catalog.forget(through)
+        return logs
 
-    def _commit(self, change: Change) -> None:
-        with self._commit_lock:
-            # If this fails, the new blocks stay as orphans until the next start: a commit whose
-            # fsync failed may still turn out to have happened.
-            number = self.catalog.commit(change, time.time_ns() - RETRY_WINDOW)
-            self._commits = number
-            self._garbage += [(number, block) for block in change.removed]
-            self.written |= {(info.tenant, info.service) for info, _ in change.added}
-            with suppress(OSError):  # `tidy` makes up for it, and removes nothing until it has
-                self._manifests.record(number, change)
+    def _oldest_pin_elsewhere(self, view: View) -> int:
+        return view.commits
+
+    def _see(self, view: View) -> None:
+        with self._lock:
+            self._seen = max(self._seen, view.commits)

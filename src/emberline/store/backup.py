@@ -1,33 +1,35 @@
-"""A consistent copy of a store that is in use. The copy is itself a store."""
+"""A consistent copy of a store that is in use. The copy is a store in a folder."""
 
-import sqlite3
 import tarfile
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import closing
+from http.client import HTTPException
 from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
 from typing import BinaryIO
 
 from emberline.model.errors import InputError, UnavailableError
-from emberline.store.catalog import Catalog
+from emberline.store.catalog import Catalog, Change, NewBlock, apply_change
 from emberline.store.disk import Disk
+from emberline.store.folder import Folder
+from emberline.store.home import MARKER
 from emberline.store.manifests import Manifests
+from emberline.store.series import SeriesDecoder
 from emberline.store.store import Store
 
 _PIECE_BYTES = 1 << 20
-_MARKER = "store.json"
 
 
-def backup_stream(store: Store) -> Iterator[bytes]:
-    """A tar archive of all that was acknowledged before the call, in pieces."""
-    for name, path in _files(store):
-        with path.open("rb") as file:
-            header = tarfile.TarInfo(name)
-            header.size, header.mtime = path.stat().st_size, int(path.stat().st_mtime)
-            yield header.tobuf()
-            yield from iter(lambda: file.read(_PIECE_BYTES), b"")
-            yield bytes(-header.size % tarfile.BLOCKSIZE)
+def backup_stream(store: Store, extras: Mapping[str, bytes]) -> Iterator[bytes]:
+    """A tar archive, in pieces, of all that was acknowledged before the call and of more files."""
+    for name, data in _files(store, extras):
+        header = tarfile.TarInfo(name)
+        header.size, header.mtime = len(data), int(time.time())
+        yield header.tobuf()
+        yield from (data[at : at + _PIECE_BYTES] for at in range(0, len(data), _PIECE_BYTES))
+        yield bytes(-header.size % tarfile.BLOCKSIZE)
     yield bytes(2 * tarfile.BLOCKSIZE)
 
 
@@ -45,7 +47,7 @@ def unpack_backup(stream: BinaryIO, target: Path) -> None:
                 content = archive.extractfile(member) if member.isfile() else None
                 if content is None or name.is_absolute() or ".." in name.parts:
                     raise InputError(f'the backup has the entry "{name}", which no store has')
-                if member.name == _MARKER:
+                if member.name == MARKER:  # it comes last: only a whole copy is a store
                     for folder in folders:
                         disk.sync(folder)
                     disk.publish(target / name, content.read())
@@ -57,32 +59,31 @@ def unpack_backup(stream: BinaryIO, target: Path) -> None:
                 with path.open("wb") as file:
                     copyfileobj(content, file)
                 disk.sync(path)
-    except tarfile.TarError:
+    except (tarfile.TarError, HTTPException):
         pass
     raise UnavailableError(f"the backup was cut short; remove {target} and try again")
 
 
-def _files(store: Store) -> Iterator[tuple[str, Path]]:
-    folder = store.folder
-    # The view keeps on disk every block of any later state of the catalog, too.
-    with store.archive.view(), tempfile.TemporaryDirectory(prefix="emberline-") as temporary:
-        made = Path(temporary)
+def _files(store: Store, extras: Mapping[str, bytes]) -> Iterator[tuple[str, bytes]]:
+    with (
+        store.archive.pinned(),
+        tempfile.TemporaryDirectory(prefix="emberline-") as temporary,
+        closing(Folder(Path(temporary), Disk(), create=True)) as made,
+    ):
         with store.writer.flush_lock:  # so that no request is half in the copy
             store.flush()
-            for database in folder.path.glob("*.db"):  # the catalog, and the server's own
-                with (
-                    closing(sqlite3.connect(database)) as source,
-                    closing(sqlite3.connect(made / database.name)) as copy,
-                ):
-                    source.backup(copy)
-        (made / folder.manifests.name).mkdir()
-        with closing(Catalog(made / folder.catalog.name)) as catalog, catalog.view() as view:
-            if view.commits:
-                Manifests(made / folder.manifests.name, Disk()).record_all(view)
-            for info in view.all_blocks():
-                for name in info.files:
-                    path = folder.blocks / info.id / f"{name}.parquet"
-                    yield str(path.relative_to(folder.path)), path
-        for path in sorted(made.rglob("*.*")):
-            yield str(path.relative_to(made)), path
-    yield _MARKER, folder.marker  # last: only a whole copy is a store
+            with store.archive.view() as view, closing(made.open_database()) as database:
+                infos, catalog = list(view.all_blocks()), Catalog(database)
+                added = (NewBlock(info, view.series(info.id, SeriesDecoder())) for info in infos)
+                with database.writing() as sql:
+                    for block in added:
+                        apply_change(sql, Change(added=[block]))
+                    apply_change(sql, Change(retry_keys=view.retry_keys()))
+                with catalog.view() as copied:
+                    Manifests(made).record(copied)
+        for info in infos:
+            for name, data in store.archive.blocks.open(info, keep=False).files():
+                yield f"{made.blocks.name}/{info.id}/{name}.parquet", data
+        yield from extras.items()
+        for path in (made.catalog, *made.manifests.iterdir(), made.marker):
+            yield str(path.relative_to(made.path)), path.read_bytes()

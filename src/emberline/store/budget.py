@@ -4,6 +4,8 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from functools import cache
+from itertools import count
 from types import TracebackType
 from typing import Protocol, Self, TypeVar, cast
 
@@ -46,9 +48,15 @@ class Budget:
         self.capacity = capacity
         self.reserved = 0
         self.cached = 0
-        self._by_tasks = 0
+        self._tickets = count()
+        self._running: dict[int, int] = {}  # the sizes of tasks, by when they asked
+        self._waiting: dict[int, int] = {}
         self._cache: OrderedDict[Hashable, tuple[Sized, int]] = OrderedDict()
         self._changed = threading.Condition()
+
+    def __reduce__(self) -> tuple[object, tuple[int]]:
+        """Sent to another process, it stands for that process's own."""
+        return _of_this_process, (self.capacity,)
 
     def reserve(self, size: int, timeout: float = 5.0) -> Reservation:
         """For a request in flight. Raises UnavailableError if there is no room in time."""
@@ -71,20 +79,36 @@ class Budget:
                 f"this needs about {size // MIB:,} MiB at once, more than --memory leaves for it"
             )
         with self._changed:
-            while self.reserved + size > self.capacity or self._by_tasks + by_task > for_tasks:
-                give_up()
-                self._changed.wait(0.05)
+            ticket = next(self._tickets)
+            self._waiting[ticket] = by_task
+            try:
+                while self.reserved + size > self.capacity or (
+                    by_task and not self._is_turn_of(ticket, by_task, for_tasks)
+                ):
+                    give_up()
+                    self._changed.wait(0.05)
+            finally:
+                del self._waiting[ticket]
             self.reserved += size
-            self._by_tasks += by_task
+            self._running[ticket] = by_task
             self._evict()
 
         def give_back() -> None:
             with self._changed:
                 self.reserved -= size
-                self._by_tasks -= by_task
+                del self._running[ticket]
                 self._changed.notify_all()
 
         return Reservation(give_back)
+
+    def _is_turn_of(self, ticket: int, size: int, for_tasks: int) -> bool:
+        """A task may pass a waiting one only if that will still fit once the earlier ones end."""
+        for other, needed in self._waiting.items():
+            if other < ticket:
+                passing = sum(held for one, held in self._running.items() if one > other)
+                if needed + passing + size > for_tasks:
+                    return False
+        return sum(self._running.values()) + size <= for_tasks
 
     def cached_value(self, key: Hashable, load: Callable[[], _Value], keep: bool = True) -> _Value:
         """The value from the cache, or else loaded and, if `keep`, cached."""
@@ -111,3 +135,8 @@ class Budget:
     def _evict(self) -> None:
         while self._cache and self.reserved + self.cached > self.capacity:
             self.cached -= self._cache.popitem(last=False)[1][1]
+
+
+@cache
+def _of_this_process(capacity: int) -> Budget:
+    return Budget(capacity)

@@ -1,49 +1,73 @@
-"""The catalog: which blocks exist, their series, and how much of the log they cover. SQLite."""
+"""The catalog: which blocks exist, their series, and how much of each log they cover."""
 
-import sqlite3
-import threading
-from collections.abc import Iterator, Sequence
+import hashlib
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
-from queue import Empty, SimpleQueue
+from typing import NamedTuple
 
 import numpy as np
 import orjson
 
 from emberline.model.columns import INT64_MAX
-from emberline.model.errors import DamagedError
+from emberline.model.errors import UnavailableError
 from emberline.model.labels import Series
 from emberline.store.block import BlockInfo
+from emberline.store.database import Database, Sql
+from emberline.store.options import FORMAT_VERSION
 from emberline.store.run import Index
 from emberline.store.series import SeriesDecoder, encode_labels
 
+# Names and labels have any length, and PostgreSQL's indexes do not: so keys are digests.
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS state (commits INTEGER NOT NULL, log_covered INTEGER NOT NULL);
-INSERT INTO state SELECT 0, 0 WHERE NOT EXISTS (SELECT 1 FROM state);
-CREATE TABLE IF NOT EXISTS blocks (
-    id TEXT PRIMARY KEY, tenant TEXT NOT NULL, service TEXT NOT NULL,
-    start_time INTEGER NOT NULL, end_time INTEGER NOT NULL, bytes INTEGER NOT NULL,
-    info TEXT NOT NULL);
-CREATE INDEX IF NOT EXISTS blocks_by_service ON blocks (tenant, service, end_time);
-CREATE TABLE IF NOT EXISTS series (
-    id INTEGER PRIMARY KEY, tenant TEXT NOT NULL, service TEXT NOT NULL,
-    type TEXT NOT NULL, labels TEXT NOT NULL, tags TEXT NOT NULL,
-    UNIQUE (tenant, service, type, labels, tags));
-CREATE TABLE IF NOT EXISTS block_series (
-    series INTEGER NOT NULL, block TEXT NOT NULL,
-    first_time INTEGER NOT NULL, last_time INTEGER NOT NULL,
+CREATE TABLE state (
+    commits BIGINT NOT NULL, forgotten BIGINT NOT NULL, swept_before BIGINT NOT NULL);
+INSERT INTO state VALUES (0, 0, 0);
+CREATE TABLE blocks (
+    id TEXT PRIMARY KEY, service_key BYTEA NOT NULL, tenant TEXT NOT NULL, service TEXT NOT NULL,
+    start_time BIGINT NOT NULL, end_time BIGINT NOT NULL, bytes BIGINT NOT NULL,
+    added_in BIGINT NOT NULL, info TEXT NOT NULL);
+CREATE INDEX blocks_by_service ON blocks (service_key, end_time);
+CREATE INDEX blocks_by_commit ON blocks (added_in);
+CREATE TABLE garbage (block TEXT PRIMARY KEY, removed_in BIGINT NOT NULL) WITHOUT ROWID;
+CREATE TABLE series (
+    id BYTEA PRIMARY KEY, type TEXT NOT NULL, labels TEXT NOT NULL, tags TEXT NOT NULL);
+CREATE TABLE block_series (
+    series BYTEA NOT NULL, block TEXT NOT NULL,
+    first_time BIGINT NOT NULL, last_time BIGINT NOT NULL,
     PRIMARY KEY (block, series)) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS block_series_by_series ON block_series (series);
-CREATE TABLE IF NOT EXISTS log_positions (
-    tenant TEXT NOT NULL, service TEXT NOT NULL, sequence INTEGER NOT NULL,
-    PRIMARY KEY (tenant, service)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS retry_keys (key BLOB PRIMARY KEY, received INTEGER NOT NULL)
+CREATE INDEX block_series_by_series ON block_series (series);
+CREATE TABLE logs (name TEXT PRIMARY KEY, owner TEXT NOT NULL, covered BIGINT NOT NULL)
     WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS retry_keys_by_age ON retry_keys (received);
+INSERT INTO logs VALUES ('', '', 0);
+CREATE TABLE log_positions (
+    service_key BYTEA PRIMARY KEY, tenant TEXT NOT NULL, service TEXT NOT NULL,
+    sequence BIGINT NOT NULL);
+CREATE TABLE retry_keys (key BYTEA PRIMARY KEY, received BIGINT NOT NULL) WITHOUT ROWID;
+CREATE INDEX retry_keys_by_age ON retry_keys (received)
 """
+_KEYS_AT_ONCE = 256
 
 Service = tuple[str, str]  # tenant and name
+
+
+class ConflictError(UnavailableError):
+    """Other work committed first. Nothing was changed."""
+
+
+class Lease(NamedTuple):
+    """A log, and who may write to it. A folder has one log, and both names are empty."""
+
+    log: str = ""
+    owner: str = ""
+
+
+FOLDER_LEASE = Lease()
+
+
+class LostLeaseError(UnavailableError):
+    def __init__(self) -> None:
+        super().__init__("this server was silent for too long, and another has taken its log")
 
 
 @dataclass(frozen=True)
@@ -62,170 +86,197 @@ def series_spans(index: Index) -> list[SeriesSpan]:
     return list(map(SeriesSpan, index.series, first.tolist(), last.tolist()))
 
 
+class NewBlock(NamedTuple):
+    info: BlockInfo
+    spans: Sequence[SeriesSpan]
+
+
 @dataclass(kw_only=True)
 class Change:
     """One flush, compaction or deletion."""
 
-    added: list[tuple[BlockInfo, Sequence[SeriesSpan]]] = field(default_factory=list)
+    added: list[NewBlock] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
-    # A service's records up to its position are in blocks; everyone's are, up to `log_covered`.
-    positions: dict[Service, int] = field(default_factory=dict)
+    # Files to remove unless the catalog has them. No block made before `swept_before` can be added
+    # from then on, so that none is taken for an orphan and then committed after all.
+    orphans: list[str] = field(default_factory=list)
+    swept_before: int | None = None
+    # Of a flush. The log's records are in blocks up to `log_covered`, and those of a service up to
+    # its position. Only a folder's log has positions: the others are flushed whole.
+    lease: Lease | None = None
     log_covered: int = 0
+    positions: dict[Service, int] = field(default_factory=dict)
     retry_keys: dict[bytes, int] = field(default_factory=dict)
 
 
 class View:
     """The catalog as it was at one moment."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._run = connection.execute
-        self.commits, self.log_covered = self._run("SELECT * FROM state").fetchone()
+    def __init__(self, sql: Sql) -> None:
+        self.sql, self._run = sql, sql.execute
+        state: tuple[int, int] = self._run("SELECT commits, forgotten FROM state").fetchone()
+        # What the commits up to `forgotten` removed may no longer be listed as garbage.
+        self.commits, self.forgotten = state
+
+    def logs(self) -> dict[str, int]:
+        """How far each is covered."""
+        return dict(self._run("SELECT name, covered FROM logs").fetchall())
 
     def positions(self) -> dict[Service, int]:
-        rows = self._run("SELECT * FROM log_positions")
+        rows = self._run("SELECT tenant, service, sequence FROM log_positions")
         return {(tenant, service): sequence for tenant, service, sequence in rows}
 
-    def position(self, service: Service) -> int:
-        query = "SELECT sequence FROM log_positions WHERE tenant = ? AND service = ?"
-        return max(self.log_covered, *(self._run(query, service).fetchone() or (0,)))
+    def position(self, log: str, service: Service) -> int:
+        rows = self._run(
+            "SELECT covered FROM logs WHERE name = ?"
+            " UNION ALL SELECT sequence FROM log_positions WHERE service_key = ?",
+            (log, _key(*service)),
+        )
+        return max(sequence for (sequence,) in rows)
 
-    def services(self, tenant: str | None = None) -> list[Service]:
-        """Those that have blocks."""
-        query = "SELECT DISTINCT tenant, service FROM blocks"
+    def services(self, tenant: str | None = None, since: int = -1) -> list[Service]:
+        """Those that have blocks; with `since`, blocks that a later commit added."""
+        query = "SELECT DISTINCT tenant, service FROM blocks WHERE added_in > ?"
         if tenant is None:
-            return self._run(query).fetchall()
-        return self._run(query + " WHERE tenant = ?", (tenant,)).fetchall()
+            return self._run(query, (since,)).fetchall()
+        return self._run(query + " AND tenant = ?", (since, tenant)).fetchall()
 
     def blocks(self, service: Service, start: int = 0, end: int = INT64_MAX) -> list[BlockInfo]:
-        rows = self._run(
-            "SELECT info FROM blocks WHERE tenant = ? AND service = ?"
-            " AND end_time > ? AND start_time < ? ORDER BY start_time, id",
-            (*service, start, end),
-        )
-        return [BlockInfo.from_json(orjson.loads(info)) for (info,) in rows]
+        where = "service_key = ? AND end_time > ? AND start_time < ? ORDER BY start_time, id"
+        return self._blocks(where, _key(*service), start, end)
 
     def all_blocks(self) -> Iterator[BlockInfo]:
         for service in self.services():
             yield from self.blocks(service)
 
+    def added_since(self, commit: int) -> list[BlockInfo]:
+        return self._blocks("added_in > ?", commit)
+
+    def garbage(self, since: int = -1, through: int = INT64_MAX) -> list[str]:
+        """The blocks that those commits removed, and whose files may still be there."""
+        query = "SELECT block FROM garbage WHERE removed_in > ? AND removed_in <= ?"
+        return [block for (block,) in self._run(query, (since, through))]
+
     def sizes(self) -> list[tuple[str, int, int]]:
         """Each block's id, end and bytes, oldest first."""
         return self._run("SELECT id, end_time, bytes FROM blocks ORDER BY end_time, id").fetchall()
 
-    def series(self, block: str, decode: SeriesDecoder) -> Iterator[SeriesSpan]:
+    def series(self, block: str, decode: SeriesDecoder) -> list[SeriesSpan]:
         rows = self._run(
             "SELECT type, labels, tags, first_time, last_time FROM block_series"
-            " JOIN series ON series.id = series WHERE block = ?",
+            " JOIN series ON series.id = block_series.series WHERE block = ?",
             (block,),
         )
-        return (SeriesSpan(decode(*row[:3]), *row[3:]) for row in rows)
+        return [SeriesSpan(decode(*row[:3]), *row[3:]) for row in rows]
 
-    def received(self, retry_key: bytes) -> int | None:
-        row = self._run("SELECT received FROM retry_keys WHERE key = ?", (retry_key,)).fetchone()
-        return row and row[0]
+    def received(self, retry_keys: Sequence[bytes]) -> dict[bytes, int]:
+        """When each of the keys that are known was received."""
+        found: dict[bytes, int] = {}
+        for start in range(0, len(retry_keys), _KEYS_AT_ONCE):
+            some = retry_keys[start : start + _KEYS_AT_ONCE]
+            marks = ", ".join("?" * len(some))
+            found.update(self._run(f"SELECT * FROM retry_keys WHERE key IN ({marks})", some))
+        return found
 
-    def problems(self) -> list[str]:
-        return [text for (text,) in self._run("PRAGMA integrity_check") if text != "ok"]
+    def retry_keys(self) -> dict[bytes, int]:
+        return dict(self._run("SELECT key, received FROM retry_keys").fetchall())
+
+    def _blocks(self, where: str, *parameters: object) -> list[BlockInfo]:
+        rows = self._run(f"SELECT info FROM blocks WHERE {where}", parameters)
+        return [BlockInfo.from_json(orjson.loads(info)) for (info,) in rows]
 
 
 class Catalog:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._lock = threading.Lock()
-        self._readers: SimpleQueue[sqlite3.Connection] = SimpleQueue()
-        with self._translating_errors():
-            self._writer = self._connect()
-            self._writer.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
-                "PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 1048576;"
-                "PRAGMA busy_timeout = 250;"  # only a checkpoint ever waits, for readers
-                f"BEGIN; {_SCHEMA} COMMIT;"
-            )
-
-    def close(self) -> None:
-        while not self._readers.empty():
-            self._readers.get().close()
-        self._writer.close()
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        database.install("catalog", FORMAT_VERSION, _SCHEMA)
 
     @contextmanager
     def view(self) -> Iterator[View]:
-        with self._translating_errors():
-            try:
-                connection = self._readers.get_nowait()
-            except Empty:
-                connection = self._connect()
-            connection.execute("BEGIN")
-            try:
-                yield View(connection)
-            finally:
-                connection.rollback()
-                self._readers.put(connection)
+        with self.database.reading() as sql:
+            yield View(sql)
 
-    def commit(self, change: Change, forget_retries_before: int = 0, number: int = 0) -> int:
-        """Apply a change in one transaction. Returns its number: the next, unless one is given."""
-        with self._lock, self._translating_errors(), self._writer as writer:
-            writer.execute("BEGIN IMMEDIATE")
-            for info, spans in change.added:
-                self._add(info, spans)
-            for block in change.removed:
-                self._remove(block)
-            positions = [(*service, sequence) for service, sequence in change.positions.items()]
-            writer.executemany("REPLACE INTO log_positions VALUES (?, ?, ?)", positions)
-            writer.execute("DELETE FROM log_positions WHERE sequence <= ?", (change.log_covered,))
-            writer.execute("DELETE FROM retry_keys WHERE received < ?", (forget_retries_before,))
-            writer.executemany("REPLACE INTO retry_keys VALUES (?, ?)", change.retry_keys.items())
-            writer.execute(
-                "UPDATE state SET commits = max(commits + 1, ?), log_covered = max(log_covered, ?)",
-                (number, change.log_covered),
-            )
-            return writer.execute("SELECT commits FROM state").fetchone()[0]
+    def commit(self, change: Change, forget_retries_before: int = 0) -> None:
+        with self.database.writing() as sql:
+            apply_change(sql, change, forget_retries_before)
 
-    def checkpoint(self) -> None:
-        """Fold SQLite's own log into the file, so that no deleted label lingers in it."""
-        with self._lock, self._translating_errors():
-            self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    def forget(self, through: int) -> None:
+        """The files of all that was removed up to that commit are gone."""
+        with self.database.writing() as sql:
+            sql.execute("UPDATE state SET forgotten = ? WHERE forgotten < ?", (through, through))
+            sql.execute("DELETE FROM garbage WHERE removed_in <= ?", (through,))
 
-    def _add(self, info: BlockInfo, spans: Sequence[SeriesSpan]) -> None:
-        service = info.tenant, info.service
-        described = orjson.dumps(info.to_json()).decode()
-        self._writer.execute(
-            "INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (info.id, *service, info.start, info.end, info.nbytes, described),
-        )
-        keys = [
-            (*service, str(series.type), encode_labels(series.labels), encode_labels(series.tags))
-            for series in (span.series for span in spans)
-        ]
-        self._writer.executemany("INSERT OR IGNORE INTO series VALUES (NULL, ?, ?, ?, ?, ?)", keys)
-        self._writer.executemany(
-            "INSERT INTO block_series SELECT id, ?, ?, ? FROM series"
-            " WHERE (tenant, service, type, labels, tags) = (?, ?, ?, ?, ?)",
-            ((info.id, span.first, span.last, *key) for span, key in zip(spans, keys, strict=True)),
-        )
 
-    def _remove(self, block: str) -> None:
-        if self._writer.execute("DELETE FROM blocks WHERE id = ?", (block,)).rowcount != 1:
-            raise DamagedError(f"block {block} was to be replaced, but the catalog has lost it")
-        self._writer.execute(
-            "DELETE FROM series WHERE id IN (SELECT series FROM block_series WHERE block = :block)"
-            " AND NOT EXISTS"
-            " (SELECT 1 FROM block_series WHERE series = series.id AND block != :block)",
-            {"block": block},
-        )
-        self._writer.execute("DELETE FROM block_series WHERE block = ?", (block,))
+def apply_change(sql: Sql, change: Change, forget_retries_before: int = 0) -> None:
+    # Every commit locks this row first, so they happen one after another, in their numbers' order.
+    sql.execute("UPDATE state SET commits = commits + 1")
+    number, swept_before = sql.execute("SELECT commits, swept_before FROM state").fetchone()
+    for info, spans in change.added:
+        if info.created < swept_before:
+            raise ConflictError(f"block {info.id} was written too long ago to be committed now")
+        _add(sql, number, info, spans)
+    for block in change.removed:
+        _remove(sql, block)
+    sql.executemany(
+        "INSERT INTO garbage SELECT ?, ? WHERE NOT EXISTS (SELECT 1 FROM blocks WHERE id = ?)"
+        " ON CONFLICT DO NOTHING",
+        [(block, number, block) for block in change.removed + change.orphans],
+    )
+    if change.swept_before is not None:
+        sql.execute("UPDATE state SET swept_before = ?", (change.swept_before,))
+    if change.lease is not None:
+        _cover(sql, change.lease, change.log_covered, change.positions)
+        sql.execute("DELETE FROM retry_keys WHERE received < ?", (forget_retries_before,))
+    sql.executemany(
+        "INSERT INTO retry_keys VALUES (?, ?) ON CONFLICT DO NOTHING", change.retry_keys.items()
+    )
 
-    def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
-        connection.execute("PRAGMA cache_size = -512")
-        return connection
 
-    @contextmanager
-    def _translating_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.OperationalError as error:  # a full or failing disk
-            raise OSError(f"{self._path}: {error}") from error
-        except sqlite3.DatabaseError as error:
-            raise DamagedError(
-                f"{self._path} is damaged ({error}); run `emberline check --rebuild-catalog`"
-            ) from error
+def _add(sql: Sql, number: int, info: BlockInfo, spans: Collection[SeriesSpan]) -> None:
+    service = info.tenant, info.service
+    described = orjson.dumps(info.to_json()).decode()
+    sql.execute(
+        "INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (info.id, _key(*service), *service, info.start, info.end, info.nbytes, number, described),
+    )
+    texts = [
+        (str(series.type), encode_labels(series.labels), encode_labels(series.tags))
+        for series in (span.series for span in spans)
+    ]
+    keys = [_key(*service, *text) for text in texts]
+    sql.executemany(
+        "INSERT INTO series VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        [(key, *text) for key, text in zip(keys, texts, strict=True)],
+    )
+    sql.executemany(
+        "INSERT INTO block_series VALUES (?, ?, ?, ?)",
+        [(key, info.id, span.first, span.last) for key, span in zip(keys, spans, strict=True)],
+    )
+
+
+def _remove(sql: Sql, block: str) -> None:
+    if sql.execute("DELETE FROM blocks WHERE id = ?", (block,)).rowcount != 1:
+        raise ConflictError(f"block {block} was replaced by other work; try again")
+    sql.execute(
+        "DELETE FROM series WHERE id IN (SELECT series FROM block_series WHERE block = ?)"
+        " AND NOT EXISTS (SELECT 1 FROM block_series AS other"
+        " WHERE other.series = series.id AND other.block != ?)",
+        (block, block),
+    )
+    sql.execute("DELETE FROM block_series WHERE block = ?", (block,))
+
+
+def _cover(sql: Sql, lease: Lease, covered: int, positions: dict[Service, int]) -> None:
+    statement = "UPDATE logs SET covered = ? WHERE name = ? AND owner = ?"
+    if sql.execute(statement, (covered, *lease)).rowcount != 1:
+        raise LostLeaseError
+    sql.execute("DELETE FROM log_positions WHERE sequence <= ?", (covered,))
+    sql.executemany(
+        "INSERT INTO log_positions VALUES (?, ?, ?, ?)"
+        " ON CONFLICT (service_key) DO UPDATE SET sequence = excluded.sequence",
+        [(_key(*service), *service, at) for service, at in positions.items() if at > covered],
+    )
+
+
+def _key(*texts: str) -> bytes:
+    return hashlib.blake2b(orjson.dumps(texts), digest_size=16).digest()

@@ -1,19 +1,30 @@
-"""Verifies a stopped store, and rebuilds its catalog from the manifests."""
+"""Verifies a store, and rebuilds a folder's catalog from the manifests."""
 
 import time
-from contextlib import closing
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from emberline.model.errors import DamagedError
 from emberline.store.archive import Archive
-from emberline.store.block import Block, BlockInfo
+from emberline.store.block import BlockInfo
+from emberline.store.blocks import Blocks
 from emberline.store.budget import Budget
-from emberline.store.catalog import Catalog, Change, series_spans
+from emberline.store.catalog import (
+    FOLDER_LEASE,
+    Catalog,
+    Change,
+    NewBlock,
+    apply_change,
+    series_spans,
+)
+from emberline.store.database import Sql, Sqlite
 from emberline.store.disk import Disk
 from emberline.store.folder import Folder
-from emberline.store.log import Log
-from emberline.store.manifests import Manifests
+from emberline.store.folder_log import FolderLog
+from emberline.store.manifests import Described, Manifests
 
 
 @dataclass
@@ -24,42 +35,56 @@ class Findings:
     problems: list[str] = field(default_factory=list)
     damaged_blocks: list[BlockInfo] = field(default_factory=list)
 
+    def read_manifests(self, blocks: Blocks) -> Described:
+        try:
+            return Manifests(blocks.home).describe()
+        except DamagedError as error:
+            self.problems.append(f"{error}; `emberline compact` writes the manifests anew")
+            return Described(commits=-1)
+
+    def read_catalog(self, catalog: Catalog, described: Described) -> Described:
+        """Compare it with the manifests. Returns what it has."""
+        name = catalog.database.name
+        self.problems += [f"{name}: {text}" for text in catalog.database.problems()]
+        with catalog.view() as view:
+            listed = {info.id: info for info in view.all_blocks()}
+            if described.commits == view.commits and listed != described.blocks:
+                self.problems.append(f"{name} does not agree with the manifests")
+            return Described(view.commits, listed, view.logs())
+
+    def read_blocks(self, blocks: Blocks, infos: Iterable[BlockInfo]) -> None:
+        for info in infos:
+            self.blocks += 1
+            self.bytes += info.nbytes
+            try:
+                deque(blocks.open(info).files(), 0)
+            except DamagedError as error:
+                self.problems.append(error.args[0].partition("; see")[0])
+                self.damaged_blocks.append(info)
+
+
+def restore(sql: Sql, blocks: Blocks, described: Described) -> None:
+    """Add the blocks that the manifests describe to an empty catalog."""
+    for info in described.blocks.values():
+        try:
+            spans = series_spans(blocks.open(info, keep=False).index())
+        except DamagedError:
+            spans = []  # it stays listed, so that queries that need it fail
+        apply_change(sql, Change(added=[NewBlock(info, spans)]))
+
 
 def check(path: Path) -> Findings:
-    """Read every file against its checksum, and the catalog against the manifests."""
-    disk, findings = Disk(), Findings()
-    with closing(Folder(path, disk, create=False)) as folder:
-        blocks: dict[str, BlockInfo] = {}
-        log_covered, commits = 0, None
+    """Read every file of a stopped store against its checksum."""
+    findings = Findings()
+    with _opened(path) as (folder, blocks):
+        state = findings.read_manifests(blocks)
         try:
-            described = Manifests(folder.manifests, disk).describe()
-            blocks, log_covered, commits = (
-                described.blocks,
-                described.log_covered,
-                described.commits,
-            )
-        except DamagedError as error:
-            findings.problems.append(f"{error}; `emberline compact` writes the manifests anew")
-        try:
-            archive = Archive(folder, disk, Budget(0))
-            with closing(archive.catalog), archive.view() as view:
-                findings.problems += [f"{folder.catalog}: {text}" for text in view.problems()]
-                listed = {info.id: info for info in view.all_blocks()}
-                if commits == view.commits and listed != blocks:
-                    findings.problems.append(f"{folder.catalog} does not agree with the manifests")
-                blocks, log_covered = listed, view.log_covered
+            with closing(folder.open_database()) as database:
+                state = findings.read_catalog(Archive(blocks, Catalog(database)).catalog, state)
         except (DamagedError, OSError) as error:
             findings.problems.append(str(error))
-        for info in blocks.values():
-            findings.blocks += 1
-            findings.bytes += info.nbytes
-            try:
-                for name in info.files:
-                    Block(folder.blocks, info, Budget(0)).read(name)
-            except DamagedError as error:
-                findings.problems.append(error.args[0].partition("; see")[0])
-                findings.damaged_blocks.append(info)
-        records = Log(folder.log, folder.salt, disk).read(log_covered, findings.problems.append)
+        findings.read_blocks(blocks, state.blocks.values())
+        records = _log(folder).read(state.logs.get(FOLDER_LEASE.log, 0), findings.problems.append)
         findings.log_records = sum(1 for _ in records)
     return findings
 
@@ -67,23 +92,20 @@ def check(path: Path) -> Findings:
 def rebuild_catalog(path: Path) -> None:
     """Replace the catalog by what the manifests describe. Only retry keys cannot be rebuilt."""
     disk = Disk()
-    with closing(Folder(path, disk, create=False)) as folder:
-        described = Manifests(folder.manifests, disk).describe()
-        if not described.commits and any(folder.blocks.iterdir()):
-            # Blocks with no manifest are orphans of a first flush only if the log is whole.
-            records = Log(folder.log, folder.salt, disk).read(0, lambda _: None)
-            if next(records, (0,))[0] != 1:
-                raise DamagedError(f"{folder.manifests} is empty: the catalog cannot be rebuilt")
-        change = Change(positions=described.positions, log_covered=described.log_covered)
-        for info in described.blocks.values():
-            try:
-                spans = series_spans(Block(folder.blocks, info, Budget(0)).index())
-            except DamagedError:
-                spans = []  # it stays listed, so that queries that need it fail
-            change.added.append((info, spans))
+    with _opened(path) as (folder, blocks):
+        described = Manifests(folder).describe()
+        # Blocks with no manifest are orphans of a first flush only if the log is whole.
+        records = _log(folder).read(0, lambda _: None)
+        if not described.commits and folder.block_ids() and next(records, (0,))[0] != 1:
+            raise DamagedError(f"{folder.manifests} is empty: the catalog cannot be rebuilt")
+        covered = described.logs.get(FOLDER_LEASE.log, 0)
+        log = Change(lease=FOLDER_LEASE, log_covered=covered, positions=described.positions)
         rebuilt = path / f"catalog-{time.time_ns()}.tmp"
-        with closing(Catalog(rebuilt)) as catalog:
-            catalog.commit(change, number=described.commits)
+        with closing(Sqlite(rebuilt)) as database, Catalog(database).database.writing() as sql:
+            # Numbering goes on past the manifests, and the next one is complete.
+            sql.execute("UPDATE state SET commits = ?, forgotten = ?", [described.commits + 1] * 2)
+            restore(sql, blocks, described)
+            apply_change(sql, log)
         for old in sorted(path.glob("catalog.db*")):
             disk.remove(old)
         disk.sync(path)
@@ -91,12 +113,19 @@ def rebuild_catalog(path: Path) -> None:
         disk.sync(path)
 
 
-def drop_blocks(path: Path, blocks: list[BlockInfo]) -> None:
+def drop_blocks(path: Path, damaged: list[BlockInfo]) -> None:
     """Give up on damaged blocks, so that queries over their time work again."""
-    disk = Disk()
-    with closing(Folder(path, disk, create=False)) as folder:
-        archive = Archive(folder, disk, Budget(0))
-        with closing(archive.catalog):
-            with archive.changing() as change:
-                change.removed += [info.id for info in blocks]
-            archive.tidy()
+    with _opened(path) as (folder, blocks), closing(folder.open_database()) as database:
+        archive = Archive(blocks, Catalog(database))
+        archive.commit(Change(removed=[info.id for info in damaged]))
+        archive.tidy()
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Folder, Blocks]]:
+    with closing(Folder(path, Disk(), create=False)) as folder:
+        yield folder, Blocks(folder, Budget(0))
+
+
+def _log(folder: Folder) -> FolderLog:
+    return FolderLog(folder.log, folder.salt, Disk())

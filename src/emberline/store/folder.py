@@ -1,27 +1,43 @@
-"""A store's folder: its layout, its format version, and the lock against a second process."""
+"""A store's folder: its layout, and the lock against a second process."""
 
 import fcntl
 import os
-import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-import orjson
-
 from emberline.model.errors import DamagedError, InputError
+from emberline.store.budget import Budget
+from emberline.store.database import Sqlite
 from emberline.store.disk import Disk
-from emberline.store.options import FORMAT_VERSION
+from emberline.store.home import MARKER, InUseError, new_marker, salt_in
+
+REBUILD_ADVICE = "; run `emberline check --rebuild-catalog`"
 
 
-class InUseError(InputError):
-    """Another process has the store open."""
+def lock_folder(path: Path) -> int:
+    """Makes the folder if need be. It is locked until the descriptor is closed."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(path, os.O_RDONLY)
+    except OSError as error:
+        raise InputError(f"{path}: cannot keep a store here: {error.strerror}") from None
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        raise InUseError(f"{path} is in use by another Emberline process") from None
+    return descriptor
 
 
 class Folder:
-    """Holds the lock from construction until `close`."""
+    """A Home. Holds the lock from construction until `close`."""
+
+    writers = 1
 
     def __init__(self, path: Path, disk: Disk, *, create: bool) -> None:
-        self.path = path
-        self.marker = path / "store.json"
+        self.path, self.name, self._disk = path, str(path), disk
+        self.marker = path / MARKER
         self.catalog = path / "catalog.db"
         self.log = path / "log"
         self.blocks = path / "blocks"
@@ -30,19 +46,13 @@ class Folder:
             if any(part.exists() for part in (self.catalog, self.log, self.blocks)):
                 raise DamagedError(f"{self.marker} is missing, but the folder is not a new one")
             if not create:
-                raise InputError(f"{path} is not an Emberline store: it has no store.json")
+                raise InputError(f"{path} is not an Emberline store: it has no {MARKER}")
+        self._lock = lock_folder(path)
         try:
-            path.mkdir(parents=True, exist_ok=True)
-            self._lock = os.open(path, os.O_RDONLY)
-        except OSError as error:
-            raise InputError(f"{path}: cannot keep a store here: {error.strerror}") from None
-        try:
-            self._take_lock()
             if not self.marker.exists():
-                marker = {"format": FORMAT_VERSION, "salt": secrets.token_hex(8)}
-                disk.publish(self.marker, orjson.dumps(marker) + b"\n")
+                disk.publish(self.marker, new_marker())
                 disk.sync(path.resolve().parent)
-            self.salt = self._read_marker()
+            self.salt = salt_in(self.marker.read_bytes(), self.name)
             for folder in (self.log, self.blocks, self.manifests):
                 disk.make_folder(folder)
             disk.sync(path)
@@ -53,20 +63,55 @@ class Folder:
     def close(self) -> None:
         os.close(self._lock)
 
-    def _take_lock(self) -> None:
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InUseError(f"{self.path} is in use by another Emberline process") from None
+    def open_database(self) -> Sqlite:
+        if not self.catalog.exists() and (self.manifest_numbers() or self.block_ids()):
+            raise DamagedError(f"{self.catalog} is missing{REBUILD_ADVICE}")
+        database = Sqlite(self.catalog, REBUILD_ADVICE)
+        self._disk.sync(self.path)
+        return database
 
-    def _read_marker(self) -> int:
+    def write_block(self, block: str, files: Iterable[tuple[str, bytes | memoryview]]) -> None:
+        folder, paths = self.blocks / block, []
         try:
-            marker = orjson.loads(self.marker.read_bytes())
-            if marker["format"] <= FORMAT_VERSION:
-                return int(marker["salt"], 16)
-        except (ValueError, KeyError, TypeError):
-            raise DamagedError(f"{self.marker} is damaged") from None
-        raise InputError(
-            f"{self.path} has format version {marker['format']}, and this Emberline reads up to "
-            f"{FORMAT_VERSION}: upgrade Emberline. Nothing was changed."
-        )
+            self._disk.make_folder(folder)
+            for name, data in files:
+                paths.append(folder / f"{name}.parquet")
+                self._disk.write(paths[-1], data)
+            for path in (*paths, folder, self.blocks):
+                self._disk.sync(path)
+        except OSError:
+            with suppress(OSError):
+                self._disk.remove(folder)
+            raise
+
+    def read_block(self, block: str, name: str, sizes: Mapping[str, int], cache: Budget) -> bytes:
+        return (self.blocks / block / f"{name}.parquet").read_bytes()
+
+    def remove_blocks(self, blocks: Sequence[str]) -> None:
+        for block in blocks:
+            self._disk.remove(self.blocks / block)
+
+    def block_ids(self) -> list[str]:
+        return [path.name for path in self.blocks.iterdir()]
+
+    def write_manifest(self, number: int, data: bytes) -> None:
+        self._disk.publish(self._manifest(number), data)
+
+    def read_manifest(self, number: int) -> bytes:
+        return self._manifest(number).read_bytes()
+
+    def remove_manifests(self, numbers: Sequence[int]) -> None:
+        for number in numbers:
+            self._disk.remove(self._manifest(number))
+
+    def manifest_numbers(self) -> list[int]:
+        return [int(path.stem) for path in self.manifests.glob("*.jsonl")]
+
+    def free_bytes(self) -> int:
+        return self._disk.free_bytes(self.path)
+
+    def check_owner(self) -> None:
+        """The lock sees to that."""
+
+    def _manifest(self, number: int) -> Path:
+        return self.manifests / f"{number:020}.jsonl"

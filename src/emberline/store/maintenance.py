@@ -1,28 +1,39 @@
-"""The work that rewrites or removes blocks: compaction, expiry and deletion."""
+"""The work that rewrites or removes blocks: compaction, expiry and deletion.
+
+Jobs take no lock. If two replace the same block, the catalog lets only the first commit.
+"""
 
 import logging
-import threading
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from emberline.model.cancel import Cancel
 from emberline.model.columns import Bools
-from emberline.model.errors import DamagedError
+from emberline.model.errors import DamagedError, UnavailableError
 from emberline.model.labels import SERVICE, Series
+from emberline.model.limits import MIB
 from emberline.model.query import Query
 from emberline.store.archive import Archive
-from emberline.store.budget import Budget
-from emberline.store.catalog import Service
+from emberline.store.block import BlockInfo
+from emberline.store.blocks import Blocks
+from emberline.store.catalog import Change, ConflictError, NewBlock, Service
 from emberline.store.compaction import next_merge
 from emberline.store.merge import keep_rows, merge_runs
 from emberline.store.options import StoreOptions
 from emberline.store.run import Index
 from emberline.store.snapshot import matching_rows
+from emberline.store.workers import run_anywhere
 
 logger = logging.getLogger("emberline.store")
+
+_DELETE_TRIES = 20
+_SPARE_BYTES = 16 * MIB  # for the catalog and the manifest
 
 
 @dataclass
@@ -39,39 +50,44 @@ class Deleted:
         self.profiles += len(matched)
         self.samples += int(matched["samples"].sum())
 
+    def add(self, other: "Deleted") -> None:
+        self.series |= other.series
+        self.profiles += other.profiles
+        self.samples += other.samples
+
     def summary(self) -> dict[str, Any]:
         services = sorted({dict(series.labels)[SERVICE] for series in self.series})
         counts = {"series": len(self.series), "profiles": self.profiles, "samples": self.samples}
         return {"services": services, **counts}
 
 
-class Maintenance:
-    """One of these jobs runs at a time, so no two ever replace the same block."""
+@dataclass(frozen=True)
+class _Rewritten:
+    """A block that had something to delete."""
 
-    def __init__(self, archive: Archive, budget: Budget, options: StoreOptions) -> None:
-        self._archive, self._budget, self._options = archive, budget, options
-        self._lock = threading.Lock()
+    deleted: Deleted
+    rest: NewBlock | None
+
+
+class Maintenance:
+    def __init__(self, archive: Archive, options: StoreOptions) -> None:
+        self._archive, self._blocks, self._options = archive, archive.blocks, options
         self._damaged: set[str] = set()
         self.cancel = Cancel()
 
     def compact(self, service: Service, *, everything: bool = False) -> bool:
         """Do the service's next merge. Returns whether there was one."""
-        with self._lock:
+        with self._archive.pinned():
             with self._archive.view() as view:
                 sound = [one for one in view.blocks(service) if one.id not in self._damaged]
             chosen = next_merge(sound, self._options, time.time_ns(), everything=everything)
             if not chosen:
                 return False
-            size = sum(info.shape.merge_bytes for info in chosen)
+            merge = partial(_merge, self._blocks, chosen, self.cancel)
             try:
-                with (
-                    self._budget.reserve_task(size, self.cancel),
-                    self._archive.changing() as change,
-                ):
-                    blocks = [self._archive.block(info, keep=False) for info in chosen]
-                    merged = merge_runs(blocks, self.cancel)
-                    received = max(info.received for info in chosen)
-                    change.added.append(self._archive.write(service, received, merged))
+                with suppress(ConflictError), self._archive.changing() as change:
+                    merged = run_anywhere(self._archive.workers, chosen[0].id, merge, self.cancel)
+                    change.added.append(merged)
                     change.removed += [info.id for info in chosen]
             except DamagedError as error:
                 damaged = {info.id for info in chosen if info.id in str(error)}
@@ -87,7 +103,7 @@ class Maintenance:
         if retention is None and max_disk is None:
             return
         cutoff = 0 if retention is None else time.time_ns() - retention
-        with self._lock, self._archive.changing() as change:
+        with suppress(ConflictError), self._archive.changing() as change:
             with self._archive.view() as view:
                 sizes = view.sizes()
             total = other_bytes + sum(size for _, _, size in sizes)
@@ -103,22 +119,66 @@ class Maintenance:
 
     def delete(self, query: Query) -> Deleted:
         """Rewrite the blocks that hold matching profiles, in one commit."""
-        deleted = Deleted()
-        with self._lock, self._archive.changing() as change, self._archive.view() as view:
-            for service in view.services(query.tenant):
-                if not query.selector.allows_service(service[1]):
-                    continue
-                for info in view.blocks(service, query.start, query.end):
-                    block = self._archive.block(info, keep=False)
-                    index = block.index()
-                    doomed = matching_rows(index, query)
-                    if not doomed.any():
-                        continue
-                    deleted.count(index, doomed)
+        # Kept from one try to the next, which then has only the newly merged blocks to do.
+        done: dict[str, _Rewritten | None] = {}
+        tries = _DELETE_TRIES
+        try:
+            while True:
+                try:
+                    return self._try_to_delete(query, done)
+                except ConflictError:
+                    if not (tries := tries - 1):
+                        raise
+        finally:
+            self._archive.abandon([one.rest.info.id for one in done.values() if one and one.rest])
+
+    def _try_to_delete(self, query: Query, done: dict[str, _Rewritten | None]) -> Deleted:
+        deleted, change = Deleted(), Change()
+        with self._archive.pinned():
+            with self._archive.view() as view:
+                infos = [
+                    info
+                    for service in view.services(query.tenant)
+                    if query.selector.allows_service(service[1])
+                    for info in view.blocks(service, query.start, query.end)
+                ]
+            for info in infos:
+                if info.id not in done:
+                    done[info.id] = self._rewrite(info, query)
+                if rewritten := done[info.id]:
+                    deleted.add(rewritten.deleted)
                     change.removed.append(info.id)
-                    if not doomed.all():
-                        size = min(2 * info.shape.merge_bytes, self._options.task_bytes)
-                        with self._budget.reserve_task(size, self.cancel):
-                            rest = keep_rows(block, ~doomed, self.cancel)
-                            change.added.append(self._archive.write(service, info.received, rest))
+                    change.added += [rewritten.rest] if rewritten.rest else []
+        if change.removed:
+            self._archive.commit(change)
+        for block in change.removed:
+            del done[block]
         return deleted
+
+    def _rewrite(self, info: BlockInfo, query: Query) -> _Rewritten | None:
+        block, deleted = self._blocks.open(info, keep=False), Deleted()
+        index = block.index()
+        doomed = matching_rows(index, query)
+        if not doomed.any():
+            return None
+        deleted.count(index, doomed)
+        if doomed.all():
+            return _Rewritten(deleted, None)
+        free = self._blocks.home.free_bytes()
+        if free is not None and free < info.nbytes + _SPARE_BYTES:
+            raise UnavailableError(
+                "the disk is too full to rewrite blocks, so nothing was deleted; deleting whole "
+                "services, or all before some date, needs no room"
+            )
+        size = min(2 * info.shape.merge_bytes, self._options.task_bytes)
+        with self._blocks.budget.reserve_task(size, self.cancel):
+            rest = keep_rows(block, ~doomed, self.cancel)
+            service = info.tenant, info.service
+            return _Rewritten(deleted, self._blocks.write(service, info.received, rest))
+
+
+def _merge(blocks: Blocks, infos: Sequence[BlockInfo], cancel: Cancel) -> NewBlock:
+    with blocks.budget.reserve_task(sum(info.shape.merge_bytes for info in infos), cancel):
+        merged = merge_runs([blocks.open(info, keep=False) for info in infos], cancel)
+        service = infos[0].tenant, infos[0].service
+        return blocks.write(service, max(info.received for info in infos), merged)

@@ -1,11 +1,14 @@
-"""A numbered record of each commit, beside the blocks, from which a lost catalog is rebuilt.
+"""A numbered record of the commits, beside the blocks, from which a lost catalog is rebuilt.
 
 Nothing that a commit replaces (blocks, log segments) is removed before its manifest is durable.
-So the manifests always describe a whole store, at worst as it was a commit earlier.
+So the manifests always describe a whole store, at worst as it was a few commits earlier.
+
+A manifest leads from the commit `after`, or from any later one, to its own. So several servers can
+write them at once, and any of them can make up for one that died.
 """
 
+import threading
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import orjson
@@ -13,8 +16,8 @@ import xxhash
 
 from emberline.model.errors import DamagedError
 from emberline.store.block import BlockInfo
-from emberline.store.catalog import Change, Service, View
-from emberline.store.disk import Disk
+from emberline.store.catalog import Service, View
+from emberline.store.home import Home
 
 # After this many, a manifest lists everything and those before it go.
 _COMPLETE_EVERY = 256
@@ -26,77 +29,72 @@ class Described:
 
     commits: int = 0
     blocks: dict[str, BlockInfo] = field(default_factory=dict)
+    logs: dict[str, int] = field(default_factory=dict)
     positions: dict[Service, int] = field(default_factory=dict)
-    log_covered: int = 0
 
 
 class Manifests:
-    def __init__(self, folder: Path, disk: Disk) -> None:
-        self._folder = folder
-        self._disk = disk
-        self.latest = max(self._numbers(), default=0)
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._lock = threading.Lock()
+        self.latest = max(home.manifest_numbers(), default=0)  # or an earlier one
 
-    def record(self, number: int, change: Change) -> None:
-        """Write a commit's manifest, unless a complete one is due."""
-        if number != self.latest + 1 or number % _COMPLETE_EVERY == 1:
-            return
-        added = [info for info, _ in change.added]
-        self._write(number, False, added, change.removed, change.positions, change.log_covered)
-
-    def record_all(self, view: View) -> None:
-        blocks = list(view.all_blocks())
-        self._write(view.commits, True, blocks, [], view.positions(), view.log_covered)
-        for number in self._numbers():
-            if number < view.commits:
-                self._disk.remove(self._path(number))
+    def record(self, view: View, *, complete: bool = False) -> None:
+        """See that the manifests reach the view's commit."""
+        with self._lock:
+            if view.commits <= self.latest:
+                return
+            numbers = self._home.manifest_numbers()
+            after = max(numbers, default=0)
+            if after < view.commits:
+                if complete or after < view.forgotten or len(numbers) >= _COMPLETE_EVERY:
+                    after = 0
+                try:
+                    self._home.write_manifest(view.commits, _encode(view, after))
+                except FileExistsError:
+                    pass
+                else:
+                    if not after and numbers:
+                        self._home.remove_manifests(numbers)
+            self.latest = max(after, view.commits)
 
     def describe(self) -> Described:
         """Replay the manifests since the last complete one."""
-        chain: list[dict[str, Any]] = []
-        while self.latest and not (chain and chain[-1]["complete"]):
-            chain.append(self._read(self.latest - len(chain)))
-        state = Described(self.latest)
-        for manifest in reversed(chain):
+        chain = []
+        for number in sorted(self._home.manifest_numbers(), reverse=True):
+            chain.append((number, self._read(number)))
+            if not chain[-1][1]["after"]:
+                break
+        state = Described()
+        for number, manifest in reversed(chain):
+            if manifest["after"] > state.commits:
+                raise DamagedError(f"manifest {manifest['after']} of {self._home.name} is missing")
             state.blocks |= {one["id"]: BlockInfo.from_json(one) for one in manifest["added"]}
             for block in manifest["removed"]:
-                del state.blocks[block]
-            state.positions |= {(tenant, name): at for tenant, name, at in manifest["positions"]}
-            state.log_covered = max(state.log_covered, manifest["log_covered"])
+                state.blocks.pop(block, None)
+            state.positions = {(tenant, name): at for tenant, name, at in manifest["positions"]}
+            state.commits, state.logs = number, manifest["logs"]
         return state
 
-    def _write(
-        self,
-        number: int,
-        complete: bool,
-        added: list[BlockInfo],
-        removed: list[str],
-        positions: dict[Service, int],
-        log_covered: int,
-    ) -> None:
-        content = orjson.dumps(
-            {
-                "complete": complete,
-                "added": [info.to_json() for info in added],
-                "removed": removed,
-                "positions": [(*service, sequence) for service, sequence in positions.items()],
-                "log_covered": log_covered,
-            }
-        )
-        checksum = orjson.dumps(xxhash.xxh3_128_hexdigest(content))
-        self._disk.publish(self._path(number), content + b"\n" + checksum + b"\n")
-        self.latest = number
-
     def _read(self, number: int) -> dict[str, Any]:
-        path = self._path(number)
-        if not path.exists():
-            raise DamagedError(f"{path} is missing")
-        content, _, checksum = path.read_bytes().partition(b"\n")
-        if checksum.strip() != orjson.dumps(xxhash.xxh3_128_hexdigest(content)):
-            raise DamagedError(f"{path} fails its checksum")
+        content, _, checksum = self._home.read_manifest(number).partition(b"\n")
+        if checksum.strip() != _checksum(content):
+            raise DamagedError(f"manifest {number} of {self._home.name} fails its checksum")
         return orjson.loads(content)
 
-    def _numbers(self) -> list[int]:
-        return [int(path.stem) for path in self._folder.glob("*.jsonl")]
 
-    def _path(self, number: int) -> Path:
-        return self._folder / f"{number:020}.jsonl"
+def _encode(view: View, after: int) -> bytes:
+    content = orjson.dumps(
+        {
+            "after": after,
+            "added": [info.to_json() for info in view.added_since(after)],
+            "removed": view.garbage(since=after) if after else [],
+            "logs": view.logs(),
+            "positions": [(*service, at) for service, at in view.positions().items()],
+        }
+    )
+    return content + b"\n" + _checksum(content) + b"\n"
+
+
+def _checksum(content: bytes) -> bytes:
+    return orjson.dumps(xxhash.xxh3_128_hexdigest(content))

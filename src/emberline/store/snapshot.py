@@ -8,8 +8,8 @@ import numpy as np
 from emberline.model.columns import Bools
 from emberline.model.labels import Series
 from emberline.model.query import Query
-from emberline.store.archive import Archive
 from emberline.store.block import BlockInfo
+from emberline.store.blocks import Blocks
 from emberline.store.catalog import Service, View
 from emberline.store.head import Segment
 from emberline.store.run import Index, Run
@@ -33,15 +33,20 @@ class Snapshot:
     """The heads must be taken before the view: then the view tells which of them it covers."""
 
     def __init__(
-        self, query: Query, heads: Mapping[Service, Sequence[Segment]], view: View, archive: Archive
+        self,
+        query: Query,
+        log: str,
+        heads: Mapping[Service, Sequence[Segment]],
+        view: View,
+        blocks: Blocks,
     ) -> None:
         self.query = query  # its start is no older than the retention
-        self._heads, self._view, self._archive = heads, view, archive
+        self._log, self._heads, self._view, self._open = log, heads, view, blocks.open
 
     def runs(self) -> Iterator[Run]:
         """Every run that may hold matching samples."""
         for service in self._services():
-            yield from map(self._archive.block, self._blocks(service))
+            yield from map(self._open, self._blocks(service))
             yield from (segment.run() for segment in self._segments(service))
 
     def series(self) -> Iterator[Series]:
@@ -53,8 +58,9 @@ class Snapshot:
             decode = SeriesDecoder()
             for info in self._blocks(service):
                 # The catalog settles it, unless the range lies between a series' two ends.
-                is_settled = not query.profile_ids
-                for span in self._view.series(info.id, decode) if is_settled else ():
+                spans = [] if query.profile_ids else self._view.series(info.id, decode)
+                is_settled = bool(spans)  # a block that was damaged at a rebuild has none
+                for span in spans:
                     if (
                         query.start <= span.first < query.end
                         or query.start <= span.last < query.end
@@ -63,7 +69,7 @@ class Snapshot:
                     elif span.first < query.start and query.end <= span.last:
                         is_settled = False
                 if not is_settled:
-                    indexes.append(self._archive.block(info).index)
+                    indexes.append(self._open(info).index)
             for read_index in indexes:
                 index = read_index()
                 numbers = np.unique(index.profiles["series"][matching_rows(index, query)])
@@ -97,7 +103,7 @@ class Snapshot:
 
     def _segments(self, service: Service) -> list[Segment]:
         segments = self._heads.get(service, ())
-        flushed = self._view.position(service) if segments else 0
+        flushed = self._view.position(self._log, service) if segments else 0
         return [
             segment
             for segment in segments

@@ -21,7 +21,7 @@ class ServiceStatus:
 class Status:
     services: list[ServiceStatus]
     disk_bytes: int
-    free_bytes: int
+    free_bytes: int | None  # a bucket has no end
     daily_bytes: int  # growth: the blocks of the last 7 days, by day
     memory_bytes: int  # head, cache and work in flight
     log_damage: list[str]
@@ -46,7 +46,7 @@ def status(store: Store) -> Status:
     return Status(
         services=[services[key] for key in sorted(services)],
         disk_bytes=store.overhead_bytes() + sum(one.disk_bytes for one in services.values()),
-        free_bytes=store.disk.free_bytes(store.folder.path),
+        free_bytes=store.home.free_bytes(),
         daily_bytes=int(recent * DAY / (now - oldest)),
         memory_bytes=store.writer.head_bytes + store.budget.reserved + store.budget.cached,
         log_damage=store.log_damage,

@@ -4,19 +4,23 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from emberline.model.errors import CancelledError, EmberlineError, InputError, UnavailableError
+from emberline.model.errors import EmberlineError, InputError, UnavailableError
 from emberline.model.limits import MIB
 from emberline.model.query import Query
 from emberline.store.archive import Archive
+from emberline.store.blocks import Blocks
 from emberline.store.budget import Budget
+from emberline.store.catalog import Catalog, Service, View
 from emberline.store.disk import Disk
 from emberline.store.folder import Folder
+from emberline.store.folder_log import FolderLog
+from emberline.store.head import Segment
 from emberline.store.log import Log
 from emberline.store.maintenance import Deleted, Maintenance
 from emberline.store.options import SECOND, StoreOptions
@@ -32,46 +36,49 @@ logger = logging.getLogger("emberline.store")
 MIN_FREE_BYTES = 128 * MIB
 _SURVEY_EVERY_SECONDS = 600
 
+Heads = dict[Service, tuple[Segment, ...]]
+
 
 class Store:
-    """Safe to use from any thread. One process at a time may have a folder open."""
+    """Safe to use from any thread. `cluster.store` extends it to a store that servers share."""
 
-    def __init__(self, path: Path, options: StoreOptions, disk: Disk, *, create: bool) -> None:
-        self.options, self.disk = options, disk
-        self.budget = Budget(options.pool_bytes)
-        self.log_damage: list[str] = []  # found while opening
+    def __init__(
+        self, archive: Archive, log: Log, options: StoreOptions, opened: ExitStack
+    ) -> None:
+        """Replays the log. Once that is done, it takes over all that is `opened`."""
+        self.archive, self.options = archive, options
+        self.home, self.budget = archive.blocks.home, archive.blocks.budget
+        self.maintenance = Maintenance(archive, options)
+        self.log_damage: list[str] = []
         self._series = ActiveSeries(options.limits)
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._surveyed = -float(_SURVEY_EVERY_SECONDS)
-        with ExitStack() as opened:
-            self.folder = Folder(path, disk, create=create)
-            opened.callback(self.folder.close)
-            self.archive = Archive(self.folder, disk, self.budget)
-            opened.callback(self.archive.catalog.close)
-            log = Log(self.folder.log, self.folder.salt, disk, options.log_bytes // 16)
-            self.writer = Writer(log, self.archive, self.budget, options)
-            self.maintenance = Maintenance(self.archive, self.budget, options)
-            self.writer.start(self.log_damage.append)
-            self._opened = opened.pop_all()
-        for damage in self.log_damage:
-            logger.error("%s; the rest of the log is recovered", damage)
+        self._compacted = -1  # the last commit that compaction has looked at
+        self.writer = self._start_writer(log)
+        self._opened = opened.pop_all()
         if options.background:
             tune_for_serving()
             self._repeat("flush", self._flush_and_tidy)
             self._repeat("compact", self._expire_and_compact)
 
-    @classmethod
+    @staticmethod
     def open(
-        cls,
         path: str | Path,
         options: StoreOptions | None = None,
         *,
         create: bool = True,
         disk: Disk | None = None,
-    ) -> Self:
-        """Open a store, recovering from any crash. Raises if its format is newer than ours."""
-        return cls(Path(path), options or StoreOptions(), disk or Disk(), create=create)
+    ) -> "Store":
+        """Open a folder, recovering from any crash. One process at a time may have it open."""
+        options, disk = options or StoreOptions(), disk or Disk()
+        with ExitStack() as opened:
+            folder = opened.enter_context(closing(Folder(Path(path), disk, create=create)))
+            catalog = Catalog(opened.enter_context(closing(folder.open_database())))
+            archive = Archive(Blocks(folder, Budget(options.pool_bytes)), catalog)
+            folder.remove_blocks(archive.orphans())  # left by a crash: nothing is under way yet
+            log = FolderLog(folder.log, folder.salt, disk, options.log_bytes // 16)
+            return Store(archive, log, options, opened)
 
     def close(self, *, flush: bool = True) -> None:
         """Finish the pushes in flight and flush. What is not flushed stays safe in the log."""
@@ -107,8 +114,8 @@ class Store:
                 raise InputError(f"the profile is older than the retention of {kept:,} s")
         entries = [prepare(tenant, upload, self.options.limits) for upload in uploads]
         entries = [entry for entry in entries if entry.series]
-        free = self.disk.free_bytes(self.folder.path)
-        if free < MIN_FREE_BYTES:
+        free = self.home.free_bytes()
+        if free is not None and free < MIN_FREE_BYTES:
             raise UnavailableError(
                 f"the disk is nearly full ({free // MIB} MiB free): pushes are refused until "
                 f"{MIN_FREE_BYTES // MIB} MiB are free; see --retention and --max-disk"
@@ -120,9 +127,8 @@ class Store:
     def snapshot(self, query: Query) -> Iterator[Snapshot]:
         oldest = self.oldest_time()
         query = replace(query, start=max(query.start, oldest), end=max(query.end, oldest))
-        heads = self.writer.segments()
-        with self.archive.view() as view:
-            yield Snapshot(query, heads, view, self.archive)
+        with self._heads_and_view() as (log, heads, view):
+            yield Snapshot(query, log, heads, view, self.archive.blocks)
 
     def oldest_time(self) -> int:
         """Nothing older is taken or shown."""
@@ -130,6 +136,7 @@ class Store:
         return 0 if retention is None else max(time.time_ns() - retention, 0)
 
     def flush(self) -> None:
+        """Returns when all that was acknowledged so far is in blocks."""
         self.writer.flush_all()
 
     def compact(self) -> None:
@@ -152,7 +159,7 @@ class Store:
             self.flush()
             deleted = self.maintenance.delete(query)
             self.writer.tidy()
-            self.archive.catalog.checkpoint()
+            self.archive.catalog.database.scrub()
             return deleted
         deleted = Deleted()
         with self.snapshot(query) as snapshot:
@@ -162,8 +169,27 @@ class Store:
 
     def overhead_bytes(self) -> int:
         """On disk, besides the blocks."""
-        catalog = sum(path.stat().st_size for path in self.folder.path.glob("catalog.db*"))
-        return self.writer.log.nbytes + catalog
+        return self.writer.log.nbytes + self.archive.catalog.database.local_bytes()
+
+    @contextmanager
+    def _heads_and_view(self) -> Iterator[tuple[str, Heads, View]]:
+        """The heads, with the name of their log, and then the catalog."""
+        heads = self.writer.segments()
+        with self.archive.view() as view:
+            yield self.writer.log.lease.log, heads, view
+
+    def _is_mine(self, job: str) -> bool:
+        """Whether this process is the one to do a background job."""
+        return True
+
+    def _start_writer(self, log: Log) -> Writer:
+        def report(damage: str) -> None:
+            logger.error("%s; the rest of the log is recovered", damage)
+            self.log_damage.append(damage)
+
+        writer = Writer(log, self.archive, self.options)
+        writer.start(report)
+        return writer
 
     def _flush_and_tidy(self) -> None:
         self.writer.wants_flush.wait(1)
@@ -173,35 +199,42 @@ class Store:
         return_free_memory()
 
     def _expire_and_compact(self) -> None:
-        if not self.archive.written:
-            self._stopping.wait(1)
-        pending, self.archive.written = self.archive.written, set()
-        if time.monotonic() >= self._surveyed + _SURVEY_EVERY_SECONDS:
+        """One merge for each service with new blocks; its commit brings the service round again."""
+        is_survey = time.monotonic() >= self._surveyed + _SURVEY_EVERY_SECONDS
+        with self.archive.view() as view:
+            pending = view.services(since=-1 if is_survey else self._compacted)
+        if self._is_mine("expire"):
+            self.maintenance.expire(self.overhead_bytes())
+            if is_survey:
+                self.archive.sweep()
+        workers = self.archive.workers
+        with ThreadPoolExecutor((workers and workers.count()) or 1, "emberline-merge") as pool:
+            merged = list(pool.map(self._merge_if_mine, pending))
+        self._compacted = view.commits
+        if is_survey:
             self._surveyed = time.monotonic()
-            with self.archive.view() as view:
-                pending.update(view.services())
-        self.maintenance.expire(self.overhead_bytes())
-        for service in pending:  # one merge each; its commit brings the service round again
-            self.maintenance.cancel.check()
-            if (
-                self.disk.free_bytes(self.folder.path)
-                > MIN_FREE_BYTES + self.options.task_bytes // 4
-            ):
-                self.maintenance.compact(service)
+        if not any(merged):
+            self._stopping.wait(1)
 
-    def _repeat(self, name: str, job: Callable[[], None]) -> None:
+    def _merge_if_mine(self, service: Service) -> bool:
+        self.maintenance.cancel.check()
+        free = self.home.free_bytes()
+        has_room = free is None or free > MIN_FREE_BYTES + self.options.task_bytes // 4
+        return has_room and self._is_mine(repr(service)) and self.maintenance.compact(service)
+
+    def _repeat(self, name: str, job: Callable[[], None], pause: float = 5) -> None:
         def run() -> None:
             while not self._stopping.is_set():
                 try:
                     job()
-                except CancelledError:
-                    return
                 except Exception as error:
+                    if self._stopping.is_set():
+                        return
                     is_expected = isinstance(error, OSError | EmberlineError)
                     logger.error(
                         "%s failed, to be retried: %s", name, error, exc_info=not is_expected
                     )
-                    self._stopping.wait(5)
+                    self._stopping.wait(pause)
 
         self._threads.append(threading.Thread(target=run, name=f"emberline-{name}", daemon=True))
         self._threads[-1].start()

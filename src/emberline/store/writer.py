@@ -4,17 +4,19 @@ import logging
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from queue import Empty, SimpleQueue
 
 from emberline.model.cancel import Cancel
 from emberline.model.errors import UnavailableError
 from emberline.store.archive import RETRY_WINDOW, Archive
-from emberline.store.budget import Budget
-from emberline.store.catalog import Service
+from emberline.store.catalog import ConflictError, LostLeaseError, NewBlock, Service
 from emberline.store.compaction import batches
+from emberline.store.database import InDoubtError
 from emberline.store.head import Head, Segment
 from emberline.store.log import Log
 from emberline.store.merge import merge_runs
@@ -23,7 +25,6 @@ from emberline.store.upload import Entry, Receipt, decode_record, encode_record
 
 logger = logging.getLogger("emberline.store")
 
-_FLUSH_AFTER_SECONDS = 15 * 60
 _GROUP_BYTES = 8 << 20
 _HEADS_PER_COMMIT = 32
 
@@ -38,10 +39,11 @@ class _Request:
 class Writer:
     """One thread commits: it takes all waiting requests, so that they share one fsync."""
 
-    def __init__(self, log: Log, archive: Archive, budget: Budget, options: StoreOptions) -> None:
-        self.log, self._archive, self._budget, self._options = log, archive, budget, options
+    def __init__(self, log: Log, archive: Archive, options: StoreOptions) -> None:
+        self.log, self._archive, self._options = log, archive, options
         self._heads: dict[Service, Head] = {}
         self._applied = 0  # the last record that the heads have
+        self._covered = 0  # the last that blocks have, with all before it
         self._head_lock = threading.Lock()  # to change a head
         self.flush_lock = threading.RLock()
         # What queries see of the heads. A request appears in it whole.
@@ -52,13 +54,15 @@ class Writer:
         self.wants_flush = threading.Event()
         self.last_push: dict[Service, int] = {}
         self._refusal: str | None = None
+        self.is_halted = False
         self._requests: SimpleQueue[_Request | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._run, name="emberline-commit", daemon=True)
 
     def start(self, report: Callable[[str], None]) -> None:
         """Bring back from the log what no block has, then take requests."""
         with self._archive.view() as view:
-            positions, self._applied = view.positions(), view.log_covered
+            positions, self._covered = view.positions(), view.logs()[self.log.lease.log]
+        self._applied = self._covered
         for sequence, payload in self.log.read(self._applied, report):
             tenant, received, entries = decode_record(payload)
             fresh = [one for one in entries if sequence > positions.get((tenant, one.service), 0)]
@@ -75,7 +79,8 @@ class Writer:
             self._refusal = "the store is closing"
             self._requests.put(None)
             self._changed.notify_all()
-        self._thread.join()
+        if self._thread.is_alive():
+            self._thread.join()
 
     def segments(self) -> dict[Service, tuple[Segment, ...]]:
         with self._changed:
@@ -100,17 +105,10 @@ class Writer:
         return request.future
 
     def _run(self) -> None:
+        due = 0.0
         while (request := self._requests.get()) is not None:
-            group, size = [request], 0
-            try:
-                while size < _GROUP_BYTES:
-                    if (request := self._requests.get_nowait()) is None:
-                        self._requests.put(None)
-                        break
-                    group.append(request)
-                    size += sum(len(entry.pprof) for entry in request.entries)
-            except Empty:
-                pass
+            group = self._gather(request, due)
+            due = time.monotonic() + self.log.append_seconds
             try:
                 self._commit(group)
             except BaseException as error:
@@ -121,19 +119,24 @@ class Writer:
                         request.future.set_exception(error)
             del group, request
 
+    def _gather(self, first: _Request, until: float) -> list[_Request]:
+        group, size = [first], 0
+        with suppress(Empty):
+            while size < _GROUP_BYTES:
+                request = self._requests.get(timeout=max(until - time.monotonic(), 0))
+                if request is None:
+                    self._requests.put(None)
+                    break
+                group.append(request)
+                size += sum(len(entry.pprof) for entry in request.entries)
+        return group
+
     def _commit(self, group: list[_Request]) -> None:
         received = time.time_ns()
-        taken: set[bytes] = set()
-        fresh = [
-            [one for one in request.entries if self._is_new(request.tenant, one, received, taken)]
-            for request in group
-        ]
-        records = [
-            encode_record(request.tenant, received, entries)
-            for request, entries in zip(group, fresh, strict=True)
-            if entries
-        ]
-        sequence = self.log.append(records) if records else 0
+        while True:
+            with suppress(ConflictError):  # the next round finds the other server's retry key
+                sequence, fresh = self._append(group, received)
+                break
         for request, entries in zip(group, fresh, strict=True):
             if entries:
                 self._apply(sequence, request.tenant, received, entries)
@@ -144,26 +147,62 @@ class Writer:
         if self.head_bytes > self._options.head_bytes // 2:
             self.wants_flush.set()
 
-    def _is_new(self, tenant: str, entry: Entry, now: int, taken: set[bytes]) -> bool:
-        if (key := entry.retry_key) is None:
-            return True
-        if key in taken:
-            return False
+    def _append(self, group: list[_Request], received: int) -> tuple[int, list[list[Entry]]]:
+        """The first record's number, and each request's entries but for the repeated ones."""
+        self._check_running()
+        known = self._known_keys(group, received - RETRY_WINDOW)
+        taken: dict[bytes, int] = {}
+        fresh: list[list[Entry]] = [[] for _ in group]
+        for request, entries in zip(group, fresh, strict=True):
+            for entry in request.entries:
+                if entry.retry_key not in known and entry.retry_key not in taken:
+                    entries.append(entry)
+                    if entry.retry_key is not None:
+                        taken[entry.retry_key] = received
+        records = [
+            encode_record(request.tenant, received, entries)
+            for request, entries in zip(group, fresh, strict=True)
+            if entries
+        ]
+        with self._halting_on_doubt():
+            return self.log.append(records, taken) if records else 0, fresh
+
+    def _known_keys(self, group: list[_Request], since: int) -> set[bytes]:
         # The head first: a flush puts a key in the catalog before it takes it from the head.
-        head = self._heads.get((tenant, entry.service))
-        received = None if head is None else head.retry_keys.get(key)
-        if received is None:
+        received = {}
+        for request in group:
+            for entry in request.entries:
+                if entry.retry_key is not None:
+                    head = self._heads.get((request.tenant, entry.service))
+                    received[entry.retry_key] = (
+                        head.retry_keys.get(entry.retry_key, 0) if head else 0
+                    )
+        if others := [key for key, when in received.items() if when < since]:
             with self._archive.catalog.view() as view:
-                received = view.received(key)
-        if received is not None and now - received < RETRY_WINDOW:
-            return False
-        taken.add(key)
-        return True
+                received |= view.received(others)
+        return {key for key, when in received.items() if when >= since}
+
+    @contextmanager
+    def _halting_on_doubt(self) -> Iterator[None]:
+        try:
+            yield
+        except (InDoubtError, LostLeaseError) as error:
+            self.halt(f"the server is recovering its log: {error}")
+            raise
+
+    def halt(self, cause: str) -> None:
+        """The heads may not match the log, so they take no more, and are never flushed."""
+        with self._changed:
+            self.is_halted, self._refusal = True, cause
+            self._changed.notify_all()
+
+    def _check_running(self) -> None:
+        if self.is_halted:
+            raise UnavailableError(self._refusal)
 
     def _apply(self, sequence: int, tenant: str, received: int, entries: list[Entry]) -> None:
         with self._head_lock:
-            if self._applied < 0:
-                raise UnavailableError(self._refusal)
+            self._check_running()
             services = [(tenant, entry.service) for entry in entries]
             try:
                 for service, entry in zip(services, entries, strict=True):
@@ -174,8 +213,7 @@ class Writer:
             except BaseException:
                 # The log has a record that the heads lack, so no flush may claim to cover it.
                 logger.exception("could not add log record %d to the head", sequence)
-                self._applied = -1
-                self._refusal = "an internal error stopped writes; restart to recover from the log"
+                self.halt("an internal error stopped writes; restart to recover from the log")
                 raise
             self._applied = sequence
             self._publish(services)
@@ -207,11 +245,11 @@ class Writer:
                 self.tidy()
 
     def tidy(self) -> None:
-        self.log.drop_through(self._archive.tidy())
+        self.log.drop_through(self._archive.tidy().get(self.log.lease.log, 0))
 
     def _due(self) -> list[Service]:
         with self._head_lock:
-            old = time.monotonic() - _FLUSH_AFTER_SECONDS
+            old = time.monotonic() - self.log.flush_seconds
             is_long = self.log.nbytes > self._options.log_bytes
             pinned = self.log.oldest_segment_end() if is_long else 0
             excess = self.head_bytes - self._options.head_bytes // 2
@@ -225,35 +263,38 @@ class Writer:
 
     def _flush(self, services: Sequence[Service] | None) -> None:
         with self._head_lock:
+            self._check_running()
             position = self._applied
-            if position < 0:
-                raise UnavailableError(self._refusal)
-            services = list(self._heads) if services is None else services
+            if services is None or self.log.flushes_whole:
+                services = list(self._heads)
+            if not services and position == self._covered:
+                return
             sealed = {service: self._heads[service].seal() for service in services}
             keys = {service: dict(self._heads[service].retry_keys) for service in services}
             others = (segments for one, segments in self._published.items() if one not in sealed)
             firsts = [segment.first_sequence for segments in others for segment in segments]
-        with self._archive.changing() as change:
-            for service, segments in sealed.items():
-                by_day = defaultdict(list)
-                for segment in segments:
-                    by_day[segment.day].append(segment)
-                for same_day in by_day.values():
-                    runs = [segment.run() for segment in same_day]
-                    for batch in batches(runs, self._options.task_bytes // 2):
-                        size = min(
-                            sum(run.shape.merge_bytes for run in batch), self._options.task_bytes
-                        )
-                        with self._budget.reserve(size, timeout=600):
-                            merged = merge_runs(batch, Cancel())
-                            change.added.append(
-                                self._archive.write(service, self.last_push[service], merged)
-                            )
-                            del merged
+        with self._halting_on_doubt(), self._archive.changing() as change:
+            home = self._archive.blocks.home
+            with ThreadPoolExecutor(home.writers, "emberline-flush") as pool:
+                list(pool.map(partial(self._write_blocks, change.added), sealed, sealed.values()))
+            for service in sealed:
                 change.positions[service] = position
                 change.retry_keys |= keys[service]
-            change.log_covered = min([position + 1, *firsts]) - 1
+            change.lease, change.log_covered = self.log.lease, min([position + 1, *firsts]) - 1
         with self._head_lock:
+            self._covered = change.log_covered
             for service, segments in sealed.items():
                 self._heads[service].drop(len(segments), list(keys[service]))
             self._publish(services)
+
+    def _write_blocks(self, added: list[NewBlock], service: Service, sealed: list[Segment]) -> None:
+        blocks, by_day = self._archive.blocks, defaultdict(list)
+        for segment in sealed:
+            by_day[segment.day].append(segment)
+        for same_day in by_day.values():
+            runs = [segment.run() for segment in same_day]
+            for batch in batches(runs, self._options.task_bytes // 2):
+                size = min(sum(run.shape.merge_bytes for run in batch), self._options.task_bytes)
+                with blocks.budget.reserve(size, timeout=600):
+                    received = self.last_push[service]
+                    added.append(blocks.write(service, received, merge_runs(batch, Cancel())))
