@@ -87,9 +87,6 @@ class Archive:
         except BaseException:
             self.abandon(orphans)
             raise
-        # `tidy` makes up for a failure, and removes nothing until it has.
-        with suppress(OSError), self.view() as view:
-            self._manifests.record(view)
 
     def abandon(self, blocks: list[str]) -> None:
         """Give up on committing these. A failed commit may yet turn out to have happened, so only

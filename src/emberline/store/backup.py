@@ -4,7 +4,7 @@ import tarfile
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
 from http.client import HTTPException
 from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
@@ -70,17 +70,20 @@ def _files(store: Store, extras: Mapping[str, bytes]) -> Iterator[tuple[str, byt
         tempfile.TemporaryDirectory(prefix="emberline-") as temporary,
         closing(Folder(Path(temporary), Disk(), create=True)) as made,
     ):
-        with store.writer.flush_lock:  # so that no request is half in the copy
-            store.flush()
-            with store.archive.view() as view, closing(made.open_database()) as database:
-                infos, catalog = list(view.all_blocks()), Catalog(database)
-                added = (NewBlock(info, view.series(info.id, SeriesDecoder())) for info in infos)
-                with database.writing() as sql:
-                    for block in added:
-                        apply_change(sql, Change(added=[block]))
-                    apply_change(sql, Change(retry_keys=view.retry_keys()))
-                with catalog.view() as copied:
-                    Manifests(made).record(copied)
+        store.flush()
+        with ExitStack() as reading:
+            with store.writer.flush_lock:  # so that no request is half in the copy
+                store.writer.flush_all()
+                view = reading.enter_context(store.archive.view())
+            infos = list(view.all_blocks())
+            catalog = Catalog(reading.enter_context(closing(made.open_database())))
+            with catalog.database.writing() as sql:
+                for info in infos:
+                    spans = view.series(info.id, SeriesDecoder())
+                    apply_change(sql, Change(added=[NewBlock(info, spans)]))
+                apply_change(sql, Change(retry_keys=view.retry_keys()))
+            with catalog.view() as copied:
+                Manifests(made).record(copied)
         for info in infos:
             for name, data in store.archive.blocks.open(info, keep=False).files():
                 yield f"{made.blocks.name}/{info.id}/{name}.parquet", data

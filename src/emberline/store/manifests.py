@@ -1,4 +1,4 @@
-"""A numbered record of the commits, beside the blocks, from which a lost catalog is rebuilt.
+"""Numbered records of the commits, beside the blocks, from which a lost catalog is rebuilt.
 
 Nothing that a commit replaces (blocks, log segments) is removed before its manifest is durable.
 So the manifests always describe a whole store, at worst as it was a few commits earlier.
