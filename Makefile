@@ -5,7 +5,7 @@ CHECKED := $(CURDIR)/build/checked-venv/bin
 EDITABLE := install --quiet --no-build-isolation --no-deps --editable . -Csetup-args=-Dbaselines=true
 export PATH := $(BIN):$(PATH)
 
-.PHONY: test-ui lint-ui
+.PHONY: test-ui lint-ui test-cluster services
 .PHONY: install checked run test test-clients test-core test-sdk fuzz lint lint-core bench clean
 
 ## install: set up .venv, with an optimised build that follows the source
@@ -45,6 +45,23 @@ test-clients: checked
 	$(MAKE) -C tests/clients PYTHON=$(BIN)/python
 	$(CHECKED)/python -m pytest tests/clients $(ARGS)
 
+## test-cluster: servers, MinIO, PostgreSQL and Dask, all real and on loopback; needs micromamba
+test-cluster: checked services
+	$(CHECKED)/python -m pytest tests/cluster $(ARGS)
+
+# Outside the checkout: under root, PostgreSQL runs as nobody, who must be able to read it.
+export SERVICES ?= /tmp/emberline-services-$(shell id -u)
+
+services: .venv/cluster $(SERVICES)/bin/minio
+
+$(SERVICES)/bin/minio:
+	micromamba create --yes --quiet --prefix $(SERVICES) --override-channels --channel conda-forge \
+		minio-server=2025.01.20 postgresql=18
+
+.venv/cluster: .venv/requirements tests/cluster/requirements.txt
+	$(BIN)/python -m pip install --quiet --no-compile --requirement tests/cluster/requirements.txt
+	touch $@
+
 ## test-ui: the page's journeys in Chromium, which must be installed
 test-ui: checked .venv/playwright
 	$(CHECKED)/python -m pytest tests/ui $(ARGS)
@@ -73,7 +90,7 @@ bench: install .venv/playwright
 lint: lint-core
 	$(MAKE) -C sdk lint
 
-lint-core: .venv/requirements
+lint-core: .venv/cluster
 	ruff check .
 	ruff format --check .
 	mypy

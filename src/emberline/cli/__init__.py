@@ -18,6 +18,7 @@ COMMANDS = [
     "diff",
     "flame",
     "info",
+    "migrate",
     "push",
     "query",
     "record",

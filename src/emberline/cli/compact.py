@@ -1,20 +1,18 @@
 """`emberline compact`: flush and merge all that a stopped store holds."""
 
-from pathlib import Path
-
 import click
 
-from emberline.cli.data_folder import data_option
+from emberline.cli.data_folder import data_options
 from emberline.cli.terminal import Progress, print_lines
+from emberline.cluster.location import Location
 from emberline.model.sizes import parse_size
 from emberline.query.words import size
 from emberline.store.options import StoreOptions
 from emberline.store.status import status
-from emberline.store.store import Store
 
 
 @click.command()
-@data_option
+@data_options
 @click.option(
     "--memory",
     metavar="SIZE",
@@ -23,14 +21,17 @@ from emberline.store.store import Store
     envvar="EMBERLINE_MEMORY",
     help="Give what the server has: it bounds the size of a block.",
 )
-def compact(data: Path, memory: str) -> None:
+def compact(data: str, catalog: str | None, memory: str) -> None:
     """Flush and merge all that a stopped store holds. A running server does this by itself.
 
     \b
       emberline compact --data /var/lib/emberline
     """
     options = StoreOptions(memory=parse_size(memory), background=False)
-    with Progress(f"compacting {data}"), Store.open(data, options, create=False) as store:
+    with (
+        Progress(f"compacting {data}"),
+        Location(data, catalog).open(options, create=False) as store,
+    ):
         before = status(store)
         store.compact()
         after = status(store)

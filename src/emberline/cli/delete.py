@@ -1,18 +1,17 @@
 """`emberline delete`: remove profiles for good."""
 
 import time
-from pathlib import Path
 
 import click
 
-from emberline.cli.data_folder import stopped_store_option
+from emberline.cli.data_folder import stopped_store_options
 from emberline.cli.server_address import ServerAddress, server_options
 from emberline.cli.terminal import Progress, print_lines
+from emberline.cluster.location import Location
 from emberline.model.query import DEFAULT_TENANT, Query
 from emberline.model.times import parse_time
 from emberline.server.parameters import parse_query
 from emberline.store.options import StoreOptions
-from emberline.store.store import Store
 
 
 @click.command()
@@ -20,10 +19,16 @@ from emberline.store.store import Store
 @click.option("--from", "start", metavar="TIME", default="0", help="[default: the beginning]")
 @click.option("--until", "end", metavar="TIME", default=str(2**63 - 1), help="[default: no end]")
 @click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
-@stopped_store_option
+@stopped_store_options
 @server_options
 def delete(
-    selector: str, start: str, end: str, dry_run: bool, data: Path | None, server: ServerAddress
+    selector: str,
+    start: str,
+    end: str,
+    dry_run: bool,
+    data: str | None,
+    catalog: str | None,
+    server: ServerAddress,
 ) -> None:
     """Remove the profiles that SELECTOR matches, for good, and free their disk.
 
@@ -49,7 +54,8 @@ def delete(
             first, last = (parse_time(text, time.time_ns()) for text in (start, end))
             tenant = server.tenant or DEFAULT_TENANT
             query = Query(tenant=tenant, type=kind, selector=matchers, start=first, end=last)
-            with Store.open(data, StoreOptions(background=False), create=False) as store:
+            options = StoreOptions(background=False)
+            with Location(data, catalog).open(options, create=False) as store:
                 deleted = store.delete(query, dry_run).summary()
     counts = "; ".join(f"{name}: {deleted[name]:,}" for name in ("series", "profiles", "samples"))
     services = [f"  {name}" for name in deleted["services"]]

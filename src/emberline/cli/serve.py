@@ -13,7 +13,8 @@ from typing import Any
 
 import click
 
-from emberline.cli.data_folder import data_option
+from emberline.cli.data_folder import data_options
+from emberline.cluster.location import DEFAULT_WIDE_BYTES, Location
 from emberline.model.errors import InputError
 from emberline.model.limits import Limits
 from emberline.model.sizes import format_size, parse_size
@@ -62,7 +63,9 @@ def _limit(name: str, meaning: str) -> _Decorator:
 
 
 @click.command()
-@data_option
+@data_options
+@_flag("dask", str, None, "A Dask scheduler, tcp://HOST:PORT, for compaction and wide queries.")
+@_flag("dask-above", _SIZE, format_size(DEFAULT_WIDE_BYTES), "A query that reads more is wide.")
 @_flag("listen", _ADDRESS, str(_SERVER.listen), "Where to serve HTTP.")
 @_flag("grpc-listen", _ADDRESS, None, "Where to take OTLP over gRPC; by default nowhere.")
 @_flag("memory", _SIZE, "1GiB", "For recent data, caches and requests, together.")
@@ -84,7 +87,10 @@ def _limit(name: str, meaning: str) -> _Decorator:
 @_limit("max-flame-nodes", "In a flame graph.")
 @_flag("log-level", click.Choice(["debug", "info", "warning", "error"]), "info", "What to log.")
 def serve(
-    data: Path,
+    data: str,
+    catalog: str | None,
+    dask: str | None,
+    dask_above: int,
     memory: int,
     retention: int | None,
     max_disk: int | None,
@@ -98,6 +104,7 @@ def serve(
     \b
       emberline serve
       emberline serve --data /var/lib/emberline --listen 0.0.0.0:4040 --retention 30d
+      emberline serve --data s3://profiles --catalog postgresql://db/emberline
     """
     from emberline.server.serving import Server
     from emberline.store.options import StoreOptions
@@ -112,13 +119,18 @@ def serve(
     kept = [format_duration(retention)] if retention else []
     kept += [f"at most {format_size(max_disk)}"] if max_disk else []
 
-    with Server(data, options, store_options) as server:
+    location = Location(data, catalog, dask, dask_above)
+    with Server(location, options, store_options) as server:
 
         def announce() -> None:
             click.echo(f"Emberline is listening on {server.url}")
             if server.grpc_address:
                 click.echo(f"  OTLP/gRPC  {server.grpc_address}")
-            click.echo(f"  data       {data.resolve()}")
+            click.echo(f"  data       {data if location.is_bucket else location.folder.resolve()}")
+            if location.is_bucket:
+                click.echo(f"  catalog    {server.context.store.archive.catalog.database.name}")
+            if dask:
+                click.echo(f"  Dask       {dask}")
             click.echo(f"  retention  {', '.join(kept) or 'none: profiles are kept for good'}")
             needs_token = server.context.guard.needs_token()
             click.echo(f"  auth       {'tokens' if needs_token else 'none: no token is asked for'}")

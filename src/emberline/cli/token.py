@@ -6,10 +6,12 @@ from pathlib import Path
 
 import click
 
-from emberline.cli.data_folder import data_option
+from emberline.cli.data_folder import data_options
+from emberline.cluster.location import Location
 from emberline.model.errors import InputError
 from emberline.model.times import SECOND
 from emberline.server.access import ACCESS_FILE, Scope, Tokens, open_access
+from emberline.store.database import Database
 
 
 @click.group()
@@ -31,24 +33,26 @@ def token() -> None:
     help="What it may do; repeat for more than one. Admin includes read and write.",
 )
 @click.option("--tenant", help="The only tenant that it reaches.")
-@data_option
-def create(name: str, scopes: tuple[str, ...], tenant: str | None, data: Path) -> None:
+@data_options
+def create(
+    name: str, scopes: tuple[str, ...], tenant: str | None, data: str, catalog: str | None
+) -> None:
     """Make a token and print it. Only its hash is kept, so it is shown this once.
 
     \b
       emberline token create agents --scope write
       emberline token create grafana --scope read --tenant payments
     """
-    with closing(open_access(data)) as database:
+    with closing(open_access(Location(data, catalog).access())) as database:
         click.echo(Tokens(database).create(name, map(Scope, scopes), tenant))
 
 
 @token.command("list")
-@data_option
-def list_tokens(data: Path) -> None:
+@data_options
+def list_tokens(data: str, catalog: str | None) -> None:
     """Show each token's name, scopes, tenant and age."""
     rows = [("NAME", "SCOPES", "TENANT", "CREATED")]
-    with closing(open_access(_existing(data))) as database:
+    with closing(open_access(_existing(Location(data, catalog)))) as database:
         for known in Tokens(database).all():
             created = datetime.fromtimestamp(known.created // SECOND, UTC)
             scopes = ",".join(known.scopes)
@@ -60,14 +64,16 @@ def list_tokens(data: Path) -> None:
 
 @token.command()
 @click.argument("name")
-@data_option
-def revoke(name: str, data: Path) -> None:
+@data_options
+def revoke(name: str, data: str, catalog: str | None) -> None:
     """Delete a token."""
-    with closing(open_access(_existing(data))) as database:
+    with closing(open_access(_existing(Location(data, catalog)))) as database:
         Tokens(database).revoke(name)
 
 
-def _existing(data: Path) -> Path:
-    if not (data / ACCESS_FILE).exists():
-        raise InputError(f"{data}: there are no tokens here; is this the server's --data folder?")
-    return data
+def _existing(location: Location) -> Path | Database:
+    if not (location.is_shared or (location.folder / ACCESS_FILE).exists()):
+        raise InputError(
+            f"{location.folder}: there are no tokens here; is this the server's --data folder?"
+        )
+    return location.access()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from emberline.model.errors import LimitError
 from emberline.model.profile import Profile
 from emberline.query.selection import Selection
 from emberline.tree.stack_table import StackTable, StackTableBuilder, merge_tables, prune_table
@@ -18,6 +19,8 @@ def export(selection: Selection, path: Sequence[str] = ()) -> Profile:
     for part in selection.parts:
         selection.cancel.check()
         so_far = table.tree.nbytes + table.detail.nbytes
+        if 3 * so_far > selection.room.most:
+            raise LimitError("this export needs more than --memory leaves for it; select less")
         with selection.room.hold(
             min(3 * (so_far + part.nbytes + part.detail_bytes), selection.room.most)
         ):

@@ -23,6 +23,8 @@ class _Part:
     value: Int64s
     nbytes: int = 0
     detail_bytes: int = 0
+    work_bytes: int = 0
+    block: str = ""
 
     def weigh(self) -> WeightedTree:
         values = self._prefix_sums(self.value)

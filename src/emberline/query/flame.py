@@ -1,16 +1,18 @@
 """Flame graphs: plain, differential, inverted, and around one function."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from emberline.model.errors import InputError
+from emberline.model.errors import InputError, LimitError
+from emberline.query.groups import is_wide
 from emberline.query.selection import Selection
-from emberline.query.split import resolve_in_groups
+from emberline.query.split import BYTES_A_NODE, Rounds
+from emberline.store.workers import NoWorkersError
 from emberline.tree.flame import FlameGraph
 from emberline.tree.resolve import Side, Start, View, from_function, from_leaves, from_root, resolve
 
 DEFAULT_MAX_NODES = 8192
-_BYTES_A_NODE = 400  # its candidates, cursors and columns
 
 
 def flame_graph(
@@ -104,11 +106,15 @@ def _graph(
     # Other walks than from the root also need parents, and cursors for up to every stack.
     factor = 1 if start is from_root else 3
     nodes = min(max_nodes or room.most, sum(sizes) // 12)
-    size = factor * sum(sizes) + max(sizes, default=0) + _BYTES_A_NODE * nodes
+    size = factor * sum(sizes) + max(sizes, default=0) + BYTES_A_NODE * nodes
+    if is_wide(selections):
+        with suppress(NoWorkersError, LimitError):
+            rounds = Rounds(selections, factor, remote=True)
+            with room.hold(rounds.nbytes):
+                return rounds.resolve(view)
     if size > room.most and len(sizes) > 1:
         with room.hold(room.most):
-            most_nodes = room.most // 4 // _BYTES_A_NODE
-            return resolve_in_groups(selections, view, room.most // 3 // factor, most_nodes)
+            return Rounds(selections, factor, remote=False).resolve(view)
     with room.hold(size):
         sides = [Side([part.weigh() for part in one.parts], one.divisor) for one in selections]
         selections[0].cancel.check()

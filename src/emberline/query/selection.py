@@ -1,14 +1,18 @@
 """The samples that a question is about, from files or from a store, ready to be weighed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from emberline.model.cancel import Cancel
 from emberline.model.profile import SampleType
+from emberline.store.budget import Sized
+from emberline.store.workers import Workers
 from emberline.tree.frozen import WeightedTree
 from emberline.tree.stack_table import Detail
+
+_Value = TypeVar("_Value", bound=Sized)
 
 
 class Part(Protocol):
@@ -20,6 +24,15 @@ class Part(Protocol):
 
     @property
     def detail_bytes(self) -> int: ...
+
+    @property
+    def work_bytes(self) -> int:
+        """What `weigh` goes through."""
+
+    @property
+    def block(self) -> str:
+        """Its block's id; empty if only this process has its samples."""
+
     def weigh(self) -> WeightedTree: ...
     def detail(self) -> Detail: ...
 
@@ -34,12 +47,18 @@ class Room(Protocol):
     def hold(self, size: int) -> AbstractContextManager[object]:
         """Wait until so many bytes are free, and keep them for the length of the block."""
 
+    def kept(self, key: str, load: Callable[[], _Value], *, is_last: bool) -> _Value:
+        """A value that is remembered, as far as there is room, until it is last asked for."""
+
 
 class _Unbounded:
     most = 1 << 62
 
     def hold(self, size: int) -> AbstractContextManager[object]:
         return nullcontext()
+
+    def kept(self, key: str, load: Callable[[], _Value], *, is_last: bool) -> _Value:
+        return load()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,10 +74,11 @@ class Selection:
     duration: int = 0
     room: Room = field(default_factory=_Unbounded)
     cancel: Cancel = field(default_factory=Cancel)
+    workers: Workers | None = None
 
-    def weigh_each(self, factor: int = 1) -> Iterator[WeightedTree]:
-        """One tree after another, holding memory for `factor` times the largest."""
-        with self.room.hold(factor * max((part.nbytes for part in self.parts), default=0)):
+    def weigh_each(self) -> Iterator[WeightedTree]:
+        """One tree after another, holding memory for the largest."""
+        with self.room.hold(max((part.nbytes for part in self.parts), default=0)):
             for part in self.parts:
                 self.cancel.check()
                 yield part.weigh()

@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from emberline.model.labels import Labels
 from emberline.model.profile import SampleType
 from emberline.model.query import Query
 from emberline.query.selection import Selection
+from emberline.store.block import Block
+from emberline.store.budget import Budget, Sized
 from emberline.store.merge import read_rows
 from emberline.store.rollups import cover
 from emberline.store.run import Index, Run, Samples
@@ -23,6 +26,8 @@ from emberline.store.store import Store
 from emberline.tree.frozen import WeightedTree
 from emberline.tree.stack_table import Detail
 from emberline.tree.weigh import StackSums
+
+_Value = TypeVar("_Value", bound=Sized)
 
 
 @contextmanager
@@ -60,7 +65,8 @@ def select(store: Store, query: Query, cancel: Cancel | None = None) -> Iterator
             period_type=SampleType(query.type.period_type, query.type.period_unit),
             time=min(first, last),
             duration=max(last - first, 0),
-            room=_Room(store, cancel),
+            room=_Room(store.budget, store.options.task_bytes, cancel),
+            workers=store.archive.workers,
             cancel=cancel,
         )
 
@@ -106,15 +112,18 @@ def matching_samples(samples: Samples, query: Query) -> Bools:
 
 @dataclass(frozen=True)
 class _Room:
-    store: Store
+    budget: Budget
+    most: int
     cancel: Cancel
 
-    @property
-    def most(self) -> int:
-        return self.store.options.task_bytes
-
     def hold(self, size: int) -> AbstractContextManager[object]:
-        return self.store.budget.reserve_task(size, self.cancel)
+        return self.budget.reserve_task(size, self.cancel)
+
+    def kept(self, key: str, load: Callable[[], _Value], *, is_last: bool) -> _Value:
+        value = self.budget.cached_value((key,), load, keep=not is_last)
+        if is_last:
+            self.budget.forget((key,).__eq__)
+        return value
 
 
 _ROW = np.dtype([(name, np.int64) for name in ("chunk", "start", "samples", "factor")])
@@ -134,6 +143,14 @@ class _Part:
     @property
     def detail_bytes(self) -> int:
         return self.run.shape.detail_bytes
+
+    @property
+    def work_bytes(self) -> int:
+        return self.nbytes + 12 * int(self.rows["samples"].sum())
+
+    @property
+    def block(self) -> str:
+        return self.run.info.id if isinstance(self.run, Block) else ""
 
     def weigh(self) -> WeightedTree:
         tree = self.run.tree()

@@ -42,6 +42,12 @@ def backup(call: Call) -> Response:
 
 ROUTES = [
     Route("GET", "/api/v1/admin/status", Scope.ADMIN, in_thread(show_status), whole_server=True),
-    Route("POST", "/api/v1/admin/delete", Scope.ADMIN, in_thread(delete)),
-    Route("POST", "/api/v1/admin/backup", Scope.ADMIN, in_thread(backup), whole_server=True),
+    Route("POST", "/api/v1/admin/delete", Scope.ADMIN, in_thread(delete, to_end=True)),
+    Route(
+        "POST",
+        "/api/v1/admin/backup",
+        Scope.ADMIN,
+        in_thread(backup, to_end=True),
+        whole_server=True,
+    ),
 ]

@@ -116,10 +116,11 @@ class Call:
         """Read the body, and store all that `decode` makes of it. Returns once that is durable."""
         await self.context.writer.write(self.sender, await self.body(), decode)
 
-    async def run(self, work: Callable[["Call"], Response]) -> Response:
+    async def run(self, work: Callable[["Call"], Response], *, to_end: bool = False) -> Response:
         """Run `work` in a query thread, tripping `cancel` if the client leaves or time runs out.
 
-        Read the body first, if it is needed.
+        Read the body first, if it is needed. Unless it is to run `to_end`, work that is stuck past
+        its time, say on a network, is not waited for.
         """
         seconds = self.context.options.query_timeout / SECOND
         asked = self.headers.get("connect-timeout-ms", "")
@@ -129,7 +130,11 @@ class Call:
         watcher = asyncio.create_task(self._watch_client())
         try:
             loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(self.context.query_threads, self._answer, work)
+            answer = loop.run_in_executor(self.context.query_threads, self._answer, work)
+            if not (await asyncio.wait([answer], timeout=None if to_end else seconds))[0]:
+                answer.cancel()
+                raise CancelledError(f"stopped: the deadline of {seconds:g} s passed")
+            return answer.result()
         except CancelledError as error:
             if watcher.done():
                 raise HttpError(499, str(error)) from None
@@ -175,9 +180,9 @@ class Route:
     whole_server: bool = False
 
 
-def in_thread(work: Callable[[Call], Response]) -> Handler:
+def in_thread(work: Callable[[Call], Response], *, to_end: bool = False) -> Handler:
     """The handler that gives `work` to `Call.run`."""
-    return lambda call: call.run(work)
+    return lambda call: call.run(work, to_end=to_end)
 
 
 def json_response(content: Any, status: int = 200) -> Response:

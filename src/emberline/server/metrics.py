@@ -1,10 +1,14 @@
 """What `/metrics` tells Prometheus. No label names a tenant or a service."""
 
+from collections.abc import Iterator
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client import disable_created_metrics as _disable_created_metrics
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from emberline.store.store import Store
 from emberline.store.upload import Receipt
+from emberline.store.workers import Workers
 
 _SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
 
@@ -34,6 +38,8 @@ class Metrics:
         memory.labels("head").set_function(lambda: store.writer.head_bytes)
         memory.labels("work").set_function(lambda: store.budget.reserved)
         memory.labels("cache").set_function(lambda: store.budget.cached)
+        if store.archive.workers is not None:
+            registry.register(_OfWorkers(store.archive.workers))
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
         self._requests.labels(route, status).inc()
@@ -44,3 +50,16 @@ class Metrics:
         self._stored.inc(receipt.stored)
         self._repeated.inc(receipt.repeated)
         self._negative.inc(receipt.negative_samples)
+
+
+class _OfWorkers:
+    def __init__(self, workers: Workers) -> None:
+        self._workers = workers
+
+    def collect(self) -> Iterator[Metric]:
+        workers = self._workers
+        yield GaugeMetricFamily("emberline_dask_workers", "Workers that answer.", workers.count())
+        yield CounterMetricFamily("emberline_dask_tasks", "Tasks done by workers.", workers.tasks)
+        yield CounterMetricFamily(
+            "emberline_dask_bytes", "Bytes of tasks and their results.", workers.bytes_moved
+        )

@@ -12,6 +12,7 @@ from typing import Self
 
 import uvicorn
 
+from emberline.cluster.location import Location
 from emberline.model.errors import InputError
 from emberline.model.times import SECOND
 from emberline.server.access import Tokens, open_access
@@ -26,7 +27,6 @@ from emberline.server.refusals import Refusals
 from emberline.server.settings import Settings
 from emberline.server.writes import Writer
 from emberline.store.options import StoreOptions
-from emberline.store.store import Store
 
 # For requests under way. Docker and others kill a process 10 s after asking it to stop.
 _STOP_SECONDS = 6
@@ -39,7 +39,7 @@ class Server:
 
     def __init__(
         self,
-        data: Path,
+        data: Path | Location,
         options: ServerOptions,
         store_options: StoreOptions,
         routes: list[Route] | None = None,  # by default, all
@@ -47,12 +47,16 @@ class Server:
         self._options = options
         self.grpc_address: Address | None = None  # once it serves
         tls = _tls_context(options)
+        location = data if isinstance(data, Location) else Location(str(data))
         with contextlib.ExitStack() as opened:
-            access = opened.enter_context(contextlib.closing(open_access(data)))
-            guard, settings = Guard(Tokens(access), options), Settings(access)
+            access = opened.enter_context(contextlib.closing(open_access(location.access())))
+            tokens = Tokens(access)
+            if access.is_shared:
+                opened.enter_context(tokens.polling())
+            guard, settings = Guard(tokens, options), Settings(access)
             # Before the store: while its log is replayed, clients wait and are not refused.
             self._socket = opened.enter_context(_listen(options.listen))
-            store = opened.enter_context(Store.open(data, store_options))
+            store = opened.enter_context(location.open(store_options))
             metrics = Metrics(store)
             cores = os.cpu_count() or 1
             writer = Writer(store, metrics)

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import cast
@@ -26,6 +26,8 @@ _REMOVAL_SECONDS = 300
 class Archive:
     def __init__(self, blocks: Blocks, catalog: Catalog, workers: Workers | None = None) -> None:
         self.blocks, self.catalog, self.workers = blocks, catalog, workers
+        # The oldest pin of any other process.
+        self.pinned_elsewhere: Callable[[View], int] = lambda view: view.commits
         self._manifests = Manifests(blocks.home)
         self._tidy_lock = threading.Lock()
         self._lock = threading.Lock()
@@ -122,7 +124,7 @@ class Archive:
             with self.catalog.view() as view:
                 self._see(view)
                 self._manifests.record(view)
-                through = min(view.commits, self.oldest_pin(), self._oldest_pin_elsewhere(view))
+                through = min(view.commits, self.oldest_pin(), self.pinned_elsewhere(view))
                 free, logs = view.garbage(through=through), view.logs()
             if free:
                 stale = set(free)
@@ -132,9 +134,6 @@ class Archive:
                 run_anywhere(self.workers, free[0], remove, Cancel(_REMOVAL_SECONDS))
                 self.catalog.forget(through)
         return logs
-
-    def _oldest_pin_elsewhere(self, view: View) -> int:
-        return view.commits
 
     def _see(self, view: View) -> None:
         with self._lock:

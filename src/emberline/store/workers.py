@@ -15,6 +15,8 @@ class NoWorkersError(UnavailableError):
 
 class Workers(Protocol):
     wide_bytes: int  # a query that reads less stays where it is
+    tasks: int  # done so far
+    bytes_moved: int  # of those tasks and their results
 
     def count(self) -> int:
         """How many answer now."""

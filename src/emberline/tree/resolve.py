@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -38,21 +39,23 @@ def from_leaves(weighted: WeightedTree) -> tuple[Records, Int32s]:
 
 def from_function(name: str, *, to_callers: bool) -> Start:
     """One function's callees or callers. In a recursive stack its outermost call counts."""
+    return partial(_from_function, name, to_callers)
 
-    def start(weighted: WeightedTree) -> tuple[Records, Int32s | None]:
-        tree = weighted.tree
-        function = sorted_names.find(tree.names, name)
-        if function < 0:
-            return np.empty(0, CURSOR), None
-        calls = outermost_calls(weighted, np.arange(len(tree.names)) == function)
-        cursors = _cursors(weighted, calls, calls + tree.nodes["subtree_size"][calls])
-        if not to_callers:
-            return cursors, None
-        parents = parents_of(tree.nodes)
-        cursors["node"] = parents[calls]
-        return cursors, parents
 
-    return start
+def _from_function(
+    name: str, to_callers: bool, weighted: WeightedTree
+) -> tuple[Records, Int32s | None]:
+    tree = weighted.tree
+    function = sorted_names.find(tree.names, name)
+    if function < 0:
+        return np.empty(0, CURSOR), None
+    calls = outermost_calls(weighted, np.arange(len(tree.names)) == function)
+    cursors = _cursors(weighted, calls, calls + tree.nodes["subtree_size"][calls])
+    if not to_callers:
+        return cursors, None
+    parents = parents_of(tree.nodes)
+    cursors["node"] = parents[calls]
+    return cursors, parents
 
 
 @dataclass(frozen=True)
