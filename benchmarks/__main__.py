@@ -16,6 +16,7 @@ NEEDS = {
     "serving": [],
     "fleet": [],
     "push": [],
+    "traces": [],
     "top": ["go"],
     "gate": ["go"],
     "jfr": ["javac", "mvn"],

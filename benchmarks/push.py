@@ -92,9 +92,9 @@ def make_bodies(profiles: list[bytes], count: int) -> Iterator[bytes]:
         yield gzip.compress(encode("PushRequest", series=[pushed]), 1)
 
 
-def push_all(port: int, bodies: list[bytes]) -> list[float]:
+def push_all(port: int, bodies: list[bytes], path: str = PUSH, kind: str = PROTO) -> list[float]:
     """Each push's seconds. One request is under way on each connection at a time."""
-    head = f"POST {PUSH} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {PROTO}\r\n"
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {kind}\r\n"
     head += "Content-Encoding: gzip\r\nContent-Length: {}\r\n\r\n"
     waiting = [head.format(len(body)).encode() + body for body in reversed(bodies)]
     latencies: list[float] = []

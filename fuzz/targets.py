@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import orjson
+
 from emberline.formats.cpuprofile import read_cpuprofile
 from emberline.formats.detect import read_profile
 from emberline.formats.folded import read_folded
@@ -13,6 +15,7 @@ from emberline.formats.folded_writer import write_folded
 from emberline.formats.jfr import read_jfr
 from emberline.formats.jfr_upload import read_jfr_upload
 from emberline.formats.otlp import read_otlp, read_otlp_profiles
+from emberline.formats.otlp_traces import Signal, read_export
 from emberline.formats.perf import read_perf
 from emberline.formats.pprof import read_pprof
 from emberline.formats.pprof_writer import write_pprof
@@ -21,6 +24,8 @@ from emberline.formats.speedscope_writer import write_speedscope
 from emberline.model.errors import InputError
 from emberline.model.limits import MIB, Limits
 from emberline.model.profile import Profile
+from emberline.model.traces import KINDS, STATUSES, resource_labels
+from tests import traces
 from tests.formats import examples
 from tests.formats.checks import FIXTURES, check_valid, samples_of
 
@@ -65,6 +70,21 @@ def _otlp(data: bytes, is_json: bool) -> list[Profile]:
     return [part.profile for part in read_otlp_profiles(data, LIMITS, is_json=is_json)]
 
 
+def _export(data: bytes, signal: Signal, is_json: bool = False) -> list[Profile]:
+    """Spans and logs are no profiles, so they are checked here."""
+    found, protobuf = read_export(data, signal, LIMITS, is_json=is_json)
+    assert read_export(protobuf, signal)[0].details.tolist() == found.details.tolist()
+    assert all(isinstance(orjson.loads(text), dict) for text in found.details.tolist())
+    texts = found.texts.tolist()
+    for row in found.rows:
+        assert resource_labels(texts[row["resource"]])["service_name"]
+        assert isinstance(orjson.loads(texts[row["scope"]]), dict)
+        assert 0 <= row["name"] < len(texts)
+        assert row["kind"] < len(KINDS) and row["status"] < len(STATUSES)
+        assert 0 <= row["time"] <= row["time"] + row["duration"]
+    return []
+
+
 _RECORDING = _unzipped(FIXTURES / "java-agent.jfr.gz")
 _LABELS = _unzipped(FIXTURES / "java-agent.labels")
 
@@ -84,6 +104,14 @@ TARGETS = {
         _seeds("*.otlp", examples.OTLP),
     ),
     "otlp-json": Target(lambda data: _otlp(data, is_json=True), [examples.OTLP_JSON]),
+    "otlp-spans": Target(lambda data: _export(data, "traces"), [traces.SPANS.SerializeToString()]),
+    "otlp-logs": Target(lambda data: _export(data, "logs"), [traces.LOGS.SerializeToString()]),
+    "otlp-spans-json": Target(
+        lambda data: _export(data, "traces", True), [traces.as_json(traces.SPANS)]
+    ),
+    "otlp-logs-json": Target(
+        lambda data: _export(data, "logs", True), [traces.as_json(traces.LOGS)]
+    ),
     "speedscope": Target(
         lambda data: [
             read_speedscope(data, LIMITS),

@@ -54,7 +54,9 @@ def test_damaged_bytes(name):
     assert results == {True, False}
 
 
-@pytest.mark.parametrize("name", ["otlp-json", "speedscope", "cpuprofile"])
+@pytest.mark.parametrize(
+    "name", ["otlp-json", "otlp-spans-json", "otlp-logs-json", "speedscope", "cpuprofile"]
+)
 def test_any_value_anywhere_in_json(name):
     target, chance = TARGETS[name], random.Random(name)
     document = json.loads(target.seeds[-1])

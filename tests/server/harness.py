@@ -20,11 +20,12 @@ from emberline.server.serving import Server
 from emberline.store.options import StoreOptions
 from tests.profiles import CPU as CPU_SAMPLES
 from tests.profiles import make_profile
+from tests.traces import signal_of
 
 CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
 PUSH = "/push.v1.PusherService/Push"
 PROTO = {"content-type": "application/proto"}
-OTLP_SERVICE = "opentelemetry.proto.collector.profiles.v1development.ProfilesService"
+PROFILES_SERVICE = "profiles.v1development.ProfilesService"
 ANY_PORT = Address("127.0.0.1", 0)
 T0 = 1_700_000_000  # Unix seconds
 ALL_TIME = {"from": "1", "until": "now+1h"}
@@ -118,7 +119,9 @@ def otlp_request(counts, **more):
     return as_protobuf(otlp_json(counts, **more))
 
 
-def export_by_grpc(client, request, headers=None, cert=None, method="Export", **call):
+def export_by_grpc(
+    client, request, headers=None, cert=None, method="Export", service=PROFILES_SERVICE, **call
+):
     """The status and its message."""
     target, options = str(client.server.grpc_address), [("grpc.enable_http_proxy", 0)]
     if cert:
@@ -127,7 +130,7 @@ def export_by_grpc(client, request, headers=None, cert=None, method="Export", **
     else:
         channel = grpc.insecure_channel(target, options)
     with channel:
-        export = channel.unary_unary(f"/{OTLP_SERVICE}/{method}")
+        export = channel.unary_unary(f"/opentelemetry.proto.collector.{service}/{method}")
         try:
             export(request, timeout=30, metadata=list((headers or {}).items()), **call)
         except grpc.RpcError as error:
@@ -173,6 +176,12 @@ class Client(httpx.Client):
 
     def push(self, samples, at=T0, **labels):
         response = self.try_push(series(pprof(samples, at), **labels))
+        assert response.status_code == 200, response.text
+
+    def export(self, request):
+        """Spans or logs, as `tests.traces.export` makes them."""
+        body, headers = request.SerializeToString(), {"content-type": "application/x-protobuf"}
+        response = self.post(f"/v1/{signal_of(request)}", content=body, headers=headers)
         assert response.status_code == 200, response.text
 
     def ingest(self, name, body=None, files=None, **parameters):

@@ -10,15 +10,20 @@ import grpc
 import numpy as np
 import pytest
 
+from emberline.formats.pprof import read_pprof
 from emberline.model.errors import InputError
+from emberline.model.times import SECOND
 from emberline.server.access import Scope, Tokens, open_access
 from emberline.server.app import ROUTES
 from emberline.server.failures import HttpError
 from emberline.server.guard import Guard
 from emberline.server.options import Address, ServerOptions
+from tests.profiles import stacks_of
 from tests.server.harness import (
+    ALL_TIME,
     ANY_PORT,
     CPU,
+    PROFILES_SERVICE,
     T0,
     Client,
     export_by_grpc,
@@ -28,6 +33,7 @@ from tests.server.harness import (
     series,
     serving,
 )
+from tests.traces import export, log, span
 
 EVERYWHERE = Address("0.0.0.0", 0)  # only ever given to a Guard: nothing listens on it
 MARK = "only_of_red"
@@ -52,7 +58,7 @@ def ask_everything(client, route, headers):
     stacks = {"profileTypeID": CPU, "start": T0 * 1000 - 1, "end": T0 * 1000 + 1000}
     fields = {**stacks, "left": stacks, "right": stacks, "step": 1, "groupBy": ["pod"]}
     fields |= {"name": "pod", "spanSelector": ["00000000000000ab"]}
-    path = route.path.replace("{", "").replace("}", "")
+    path = route.path.replace("{trace_id}", f"{1:032x}").replace("{", "").replace("}", "")
     body = fields if route.method != "GET" else None
     return client.request(route.method, path, params=parameters, json=body, headers=headers)
 
@@ -62,7 +68,7 @@ def test_no_route_or_port_crosses_a_scope_or_a_tenant(tmp_path, tokens):
     blue = tokens.create("blue", [Scope.ADMIN], "blue")
     anyone = tokens.create("any", [Scope.ADMIN])
     with serving(tmp_path, multi_tenant=True, grpc_listen=ANY_PORT) as client:
-        # What red has is all marked: names of functions, labels and types, and a setting.
+        # What red has is all marked: functions, labels, types, a setting, spans and logs.
         client.headers = bearer(red[Scope.WRITE])
         profile = pprof({f"main;{MARK}": 1}, span_id=np.array([0xAB], np.uint64))
         for name in ("process_cpu", MARK):
@@ -71,6 +77,8 @@ def test_no_route_or_port_crosses_a_scope_or_a_tenant(tmp_path, tokens):
         client.try_push(series(b"\xff", service_name=MARK))
         setting = {"setting": {"name": MARK, "value": MARK}}
         assert client.post("/settings.v1.SettingsService/Set", json=setting).status_code == 200
+        client.export(export([span(1, 0xAB, T0 * SECOND, name=MARK)], MARK))
+        client.export(export([log(1, 0xAB, T0 * SECOND, MARK)], MARK))
         client.headers = {}
 
         showing = set()
@@ -99,18 +107,33 @@ def test_no_route_or_port_crosses_a_scope_or_a_tenant(tmp_path, tokens):
             *("render", "render-diff", "label-values", "table", "sandwich", "Get", "Diff"),
             *("ProfileTypes", "LabelNames", "LabelValues", "Series", "SelectSeries"),
             *("SelectMergeStacktraces", "SelectMergeSpanProfile", "SelectMergeProfile"),
+            *("flame", "endpoints", "requests", "{trace_id}"),
         }
         client.headers = bearer(blue)
         assert client.rpc("GetProfileStats") == {}
 
-        def export(headers):
-            return export_by_grpc(client, otlp_request({"by_grpc": 1}), headers)[0]
+        assert not stacks_of(
+            read_pprof(client.get("/api/v1/pprof", params=ALL_TIME | {"query": CPU}).content)
+        )
 
-        assert export({"x-scope-orgid": "red"}) == grpc.StatusCode.UNAUTHENTICATED
-        assert export(bearer(red[Scope.READ])) == grpc.StatusCode.PERMISSION_DENIED
-        assert export(bearer(blue, "red")) == grpc.StatusCode.PERMISSION_DENIED
-        assert export(bearer(blue)) == grpc.StatusCode.OK
+        for service, body in {
+            PROFILES_SERVICE: otlp_request({"by_grpc": 1}),
+            "trace.v1.TraceService": export([span(1, 2, T0 * SECOND)], MARK).SerializeToString(),
+            "logs.v1.LogsService": export([log(1, 2, T0 * SECOND)], MARK).SerializeToString(),
+        }.items():
+            for headers, code in [
+                ({"x-scope-orgid": "red"}, grpc.StatusCode.UNAUTHENTICATED),
+                (bearer(red[Scope.READ]), grpc.StatusCode.PERMISSION_DENIED),
+                (bearer(blue, "red"), grpc.StatusCode.PERMISSION_DENIED),
+                (bearer(blue), grpc.StatusCode.OK),
+            ]:
+                assert export_by_grpc(client, body, headers, service=service)[0] == code
         assert set(client.stacks()) == {"by_grpc"}
+        for tenant, name, line in (("blue", "GET /", "hello"), ("red", MARK, MARK)):
+            client.headers = bearer(anyone, tenant)
+            found = client.json(f"/api/v1/traces/{1:032x}")
+            assert [one["name"] for one in found["spans"]] == [name]
+            assert [one["body"] for one in found["logs"]] == [line]
         client.headers = bearer(anyone, "red")
         assert client.stacks() == {f"main;{MARK}": 1}
 

@@ -3,7 +3,8 @@
 import pytest
 
 from emberline.model.profile import SampleType
-from tests.server.harness import CPU, T0, pprof, refusal, series, serving
+from tests.server.harness import CPU, T0, pprof, series, serving
+from tests.server.openapi import Description
 
 TABLE, SANDWICH = "/api/v1/table", "/api/v1/sandwich"
 SHOP = CPU + '{service_name="shop"}'
@@ -68,37 +69,5 @@ def test_a_snapshot_is_averaged_unless_a_sum_is_asked_for(client):
 
 
 def test_the_description_fits_the_answers_and_each_parameter_is_read(client):
-    description = client.get("/api/v1/openapi.json").json()
-    components = description["components"]
-    assert {TABLE, SANDWICH} <= set(description["paths"])
-
-    def resolved(item):
-        if "$ref" not in item:
-            return item
-        *_, kind, name = item["$ref"].split("/")
-        return components[kind][name]
-
-    def check(value, schema):
-        schema = resolved(schema)
-        assert type(value).__name__ == TYPES[schema["type"]]
-        if schema["type"] == "object":
-            assert set(value) == set(schema["properties"])
-            for name, item in value.items():
-                check(item, schema["properties"][name])
-        for item in value if schema["type"] == "array" else ():
-            check(item, schema["items"])
-
-    good = {"query": SHOP, "function": "parse", "from": 1}
     for path in (TABLE, SANDWICH):
-        operation = description["paths"][path]["get"]
-        schema = operation["responses"]["200"]["content"]["application/json"]["schema"]
-        check(client.json(path, **good), schema)
-        for parameter in map(resolved, operation["parameters"]):
-            if parameter["in"] == "query":
-                bad = "" if parameter.get("required") else "?"
-                status, message = refusal(client.get(path, params=good | {parameter["name"]: bad}))
-                assert status == 400
-                assert parameter["name"].replace("_id", " id") in message
-
-
-TYPES = {"object": "dict", "array": "list", "string": "str", "integer": "int"}
+        Description(client).check(path, {"query": SHOP, "function": "parse", "from": 1})

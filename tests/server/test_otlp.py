@@ -10,7 +10,7 @@ from emberline.model.times import SECOND
 from tests.server.harness import (
     ANY_PORT,
     CPU,
-    OTLP_SERVICE,
+    PROFILES_SERVICE,
     export_by_grpc,
     otlp_json,
     otlp_request,
@@ -89,5 +89,7 @@ def test_a_grpc_call_that_sends_nothing_is_ended(client):
     options = [("grpc.enable_http_proxy", 0)]
     with grpc.insecure_channel(str(client.server.grpc_address), options) as channel:
         with pytest.raises(grpc.RpcError, match="too slow"):
-            channel.stream_unary(f"/{OTLP_SERVICE}/Export")(silence(), timeout=20)
+            channel.stream_unary(f"/opentelemetry.proto.collector.{PROFILES_SERVICE}/Export")(
+                silence(), timeout=20
+            )
         done.set()

@@ -13,7 +13,7 @@ from emberline.api.history import History
 from emberline.api.samples import Samples
 from emberline.formats.pprof import read_pprof
 from emberline.formats.pprof_writer import write_pprof
-from emberline.model.columns import Strings, offsets_of
+from emberline.model.columns import INT64_MAX, Strings, offsets_of
 from emberline.model.errors import InputError
 from emberline.model.labels import ProfileType
 from emberline.model.profile import Profile, SampleType
@@ -21,6 +21,7 @@ from emberline.model.query import Query
 from emberline.model.times import MILLISECOND, SECOND
 from emberline.query.table import FunctionTable
 from emberline.query.tally import Top
+from emberline.query.words import counted
 from emberline.tree.flame import REMAINDER, FlameGraph
 
 _QUERIER = "/querier.v1.QuerierService"
@@ -68,9 +69,9 @@ class _RemoteSamples(Samples):
         self._query = query
         self._parameters = {
             "query": f"{query.type}{query.selector}",
-            "from": _seconds(query.start),
-            "until": _seconds(query.end),
             "aggregation": "avg" if query.average else "sum",
+            "span_id": [f"{one:016x}" for one in query.span_ids],
+            **range_parameters(query),
         }
 
     def profiles(self) -> list[Profile]:
@@ -79,6 +80,8 @@ class _RemoteSamples(Samples):
         query = self._query
         if query.average:
             raise InputError(f"a server exports sums, and {self._type.name} is an average")
+        if query.filters_samples:
+            return [read_pprof(self._client.read("GET", "/api/v1/pprof", self._parameters))]
         start, end = _milliseconds(query)
         request = message_class("ProfileRequest")(
             profile_typeID=str(query.type), label_selector=str(query.selector), start=start, end=end
@@ -94,10 +97,31 @@ class _RemoteSamples(Samples):
         return Top(self._type, answer["total"], FunctionTable(names, own, total))
 
     def graph(self, max_nodes: int) -> tuple[SampleType, FlameGraph]:
+        if self._query.filters_samples:
+            return super().graph(max_nodes)
         # This route's range includes its end.
         more = {"until": _seconds(max(self._query.end - 1, 0)), "maxNodes": max_nodes}
         answer = self._client.get("/pyroscope/render", self._parameters | more)
         return self._type, _from_levels(answer["flamebearer"], max_nodes)
+
+    def behind(self) -> str | None:
+        if self._query.requests is None:
+            return None
+        found = self._client.get("/api/v1/flame", self._parameters | {"max_nodes": 1})["requests"]
+        samples = "samples" if found["samples"] is None else counted(found["samples"], "sample")
+        return f"{samples} in {found['sampled']:,} of {counted(found['count'], 'request')}"
+
+
+def range_parameters(query: Query) -> dict[str, str]:
+    """Its time and its requests, as /api/v1 takes them."""
+    parameters = {"from": _seconds(query.start), "until": _seconds(query.end)}
+    if (requests := query.requests) is not None:
+        parameters["endpoint"] = requests.endpoint or ""
+        parameters["min_duration"] = f"{_seconds(requests.min_duration)}s"
+        if requests.max_duration < INT64_MAX:
+            parameters["max_duration"] = f"{_seconds(requests.max_duration)}s"
+        parameters["rest"] = str(requests.rest).lower()
+    return parameters
 
 
 def _milliseconds(query: Query) -> tuple[int, int]:

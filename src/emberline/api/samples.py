@@ -41,6 +41,10 @@ class Samples(ABC):
             return first
         return export(select_profiles(one for some in ([first, second], profiles) for one in some))
 
+    def behind(self) -> str | None:
+        """If these are the samples of requests: how many of each, in words."""
+        return None
+
     def viewed(self, view: View) -> "Samples":
         return self if view == View() else _Viewed(self, view)
 
@@ -69,6 +73,9 @@ class _Viewed(Samples):
 
     def profiles(self) -> Iterator[Profile]:
         return map(self._view.of, self._samples.profiles())
+
+    def behind(self) -> str | None:
+        return self._samples.behind()
 
 
 def both_graph(

@@ -32,7 +32,8 @@ def delete(
 ) -> None:
     """Remove the profiles that SELECTOR matches, for good, and free their disk.
 
-    A profile type may stand before the braces; without one, all types go.
+    A profile type may stand before the braces; without one, all types go, and so do the spans and
+    logs whose resource SELECTOR matches.
 
     \b
       emberline delete '{service_name="old-shop"}' --dry-run
@@ -57,6 +58,7 @@ def delete(
             options = StoreOptions(background=False)
             with Location(data, catalog).open(options, create=False) as store:
                 deleted = store.delete(query, dry_run).summary()
-    counts = "; ".join(f"{name}: {deleted[name]:,}" for name in ("series", "profiles", "samples"))
+    names = ["series", "profiles", "samples", *filter(deleted.get, ("spans", "logs"))]
+    counts = "; ".join(f"{name}: {deleted[name]:,}" for name in names)
     services = [f"  {name}" for name in deleted["services"]]
     print_lines([f"{'would delete' if dry_run else 'deleted'} {counts}", *services])

@@ -13,6 +13,7 @@ from emberline.cli.inputs import Inputs, by_option, input_options, is_query
 from emberline.cli.terminal import Progress, json_option, print_json, print_lines
 from emberline.cli.top import limit_option
 from emberline.model.errors import InputError
+from emberline.model.query import Requests
 from emberline.query.compare import compare
 from emberline.query.files import select_profiles
 from emberline.query.svg import write_svg
@@ -30,7 +31,7 @@ class _Percent(click.ParamType):  # type: ignore[type-arg]
 
 @click.command()
 @click.argument("base")
-@click.argument("new")
+@click.argument("new", required=False)
 @click.option("--absolute", is_flag=True, help="Compare values, not shares of the whole.")
 @click.option(
     "--fail-above",
@@ -50,7 +51,7 @@ class _Percent(click.ParamType):  # type: ignore[type-arg]
 @input_options
 def diff(
     base: str,
-    new: str,
+    new: str | None,
     absolute: bool,
     fail_above: float | None,
     limit: int,
@@ -68,11 +69,14 @@ def diff(
     grown by 6. Shares do not depend on how long each side ran. If both did the same work on the
     same machine, --absolute also sees everything getting slower at once.
 
+    One query alone, with a range of durations, compares those requests with the rest.
+
     \b
       emberline diff main.pprof branch.pprof -o diff.svg
       emberline diff main.pprof branch.pprof --fail-above 3 --markdown >> "$GITHUB_STEP_SUMMARY"
       emberline diff '{version="1.4"}' '{version="1.5"}' --from now-1d
       emberline diff '{}' '{}' --base-from now-25h --base-until now-24h
+      emberline diff '{service_name="shop"}' --endpoint 'GET /cart' --min-duration 80ms
     """
     if as_json and markdown:
         raise InputError("give either --json or --markdown")
@@ -81,10 +85,15 @@ def diff(
     if output is not None:
         check_picture_name(output)
     of_base = replace(inputs, start=base_from or inputs.start, end=base_until or inputs.end)
+    if new is None:
+        requests, new = inputs.requests, base
+        if requests is None or requests == Requests(endpoint=requests.endpoint):
+            raise click.UsageError("give NEW, or else --min-duration or --max-duration")
+        of_base = replace(of_base, requests=replace(requests, rest=True))
     if is_query(base) and not is_query(new):
-        inputs = replace(inputs, start=None, end=None)
+        inputs = replace(inputs, start=None, end=None, requests=None)
     if is_query(new) and not is_query(base):
-        of_base = replace(inputs, start=base_from, end=base_until)
+        of_base = replace(inputs, start=base_from, end=base_until, requests=None)
     with Progress() as progress:
         before = list(of_base.samples([base], progress).profiles())
         names_its_type = is_query(new) and not new.lstrip().startswith("{")

@@ -3,6 +3,7 @@
 import click
 
 from emberline.api.output import write_file
+from emberline.api.samples import Samples
 from emberline.cli.inputs import Inputs, by_option, input_options
 from emberline.cli.terminal import Progress
 from emberline.model.errors import InputError
@@ -39,13 +40,16 @@ def flame(sources: tuple[str, ...], output: str, max_nodes: int, inputs: Inputs)
         check_picture_name(output)
     title = sources[0] if len(sources) == 1 else f"{len(sources)} files"
     with Progress() as progress:
-        samples = inputs.samples(sources, progress)
-        if is_page(output):
-            with samples.select() as selection:
-                picture = write_html([selection], title)
-        else:
-            kind, graph = samples.graph(max_nodes)
-            picture = write_svg(graph, kind, "" if title == "-" else title)
+        draw(inputs.samples(sources, progress), output, title, max_nodes)
+
+
+def draw(samples: Samples, output: str, title: str, max_nodes: int) -> None:
+    if is_page(output):
+        with samples.select() as selection:
+            picture = write_html([selection], title)
+    else:
+        kind, graph = samples.graph(max_nodes)
+        picture = write_svg(graph, kind, "" if title == "-" else title)
     write_file(output, picture.encode())
 
 

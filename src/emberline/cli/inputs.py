@@ -11,16 +11,17 @@ import click
 
 from emberline.api.samples import FileSamples, Samples
 from emberline.cli.server_address import Command, ServerAddress, server_options
-from emberline.cli.terminal import Progress
+from emberline.cli.terminal import Progress, note
 from emberline.formats.detect import read_file
+from emberline.model.columns import INT64_MAX
 from emberline.model.errors import InputError
 from emberline.model.profile import Profile
-from emberline.model.times import parse_time
+from emberline.model.query import Query, Requests
+from emberline.model.times import parse_duration, parse_time
 from emberline.query.views import View
 
 if TYPE_CHECKING:
     from emberline.api.history import History
-    from emberline.model.query import Query
 
 by_option = click.option(
     "--by",
@@ -43,6 +44,26 @@ def range_options(command: Command) -> Command:
     return start(end(command))
 
 
+def request_options(command: Command) -> Command:
+    """Adds the options that choose requests, which the command gets as `requests`."""
+
+    @click.option("--endpoint", metavar="NAME", help="Only the requests whose span has this name.")
+    @click.option("--min-duration", metavar="TIME", help="Only requests this long or longer: 80ms.")
+    @click.option("--max-duration", metavar="TIME", help="Only requests shorter than this.")
+    @wraps(command)
+    def with_requests(
+        endpoint: str | None, min_duration: str | None, max_duration: str | None, **rest: Any
+    ) -> None:
+        requests = Requests(
+            endpoint=endpoint or None,
+            min_duration=parse_duration(min_duration) if min_duration else 0,
+            max_duration=parse_duration(max_duration) if max_duration else INT64_MAX,
+        )
+        command(requests=requests if endpoint or min_duration or max_duration else None, **rest)
+
+    return with_requests
+
+
 def input_options(command: Command) -> Command:
     """Adds the options that say which samples are meant, which the command gets as `inputs`."""
 
@@ -50,12 +71,14 @@ def input_options(command: Command) -> Command:
     @click.option("--focus", metavar="REGEX", help="Keep only stacks with a matching function.")
     @click.option("--ignore", metavar="REGEX", help="Leave out stacks with a matching function.")
     @range_options
+    @request_options
     @server_options
     @wraps(command)
     def with_inputs(**given: Any) -> None:
         by = given.pop("by", "function")
         view = View(focus=given.pop("focus"), ignore=given.pop("ignore"), by=by)
-        own = {name: given.pop(name) for name in ("server", "type_name", "start", "end")}
+        names = ("server", "type_name", "start", "end", "requests")
+        own = {name: given.pop(name) for name in names}
         command(inputs=Inputs(view=view, **own), **given)
 
     return with_inputs
@@ -71,6 +94,7 @@ class Inputs:
     type_name: str | None = None
     start: str | None = None
     end: str | None = None
+    requests: Requests | None = None
     view: View = field(default_factory=View)
     now: int = field(default_factory=time.time_ns)
 
@@ -87,23 +111,27 @@ class Inputs:
     def queried(self, text: str, progress: Progress) -> Samples:
         history, query, type_name = self.question(text)
         progress.doing = "waiting for the server"
-        return history.select(query, type_name).viewed(self.view)
+        samples = history.select(query, type_name).viewed(self.view)
+        if behind := samples.behind():
+            note(f"the rest: {behind}" if self.requests and self.requests.rest else behind)
+        return samples
 
     def question(self, text: str) -> tuple["History", "Query", str | None]:
         """The server, what to ask it, and the name of the type if one is given."""
         from emberline.api.history import parse_query
         from emberline.api.remote import Remote
-        from emberline.model.query import Query
 
         type_name, selector = parse_query(text, self.type_name)
         start = parse_time(self.start or "now-1h", self.now)
         end = parse_time(self.end or "now", self.now)
-        query = Query(selector=selector, start=start, end=end)
+        query = Query(selector=selector, start=start, end=end, requests=self.requests)
         return Remote(self.server.client()), query, type_name
 
     def refuse_range(self) -> None:
         if self.start or self.end:
             raise InputError("a time range is for a query; a file is always read whole")
+        if self.requests:
+            raise InputError("requests are chosen in a query; a file has none")
 
 
 def read_each(paths: Sequence[str], progress: Progress) -> Iterator[tuple[str, Profile]]:

@@ -1,24 +1,18 @@
-"""OTLP profiles in JSON, encoded again as the protobuf of version 1.10 for the one reader.
+"""OTLP in JSON, encoded again as the protobuf of version 1.10, so that each signal has one reader.
 
 JSON names its fields, so it has no doubt about numbering: the names of 1.8 are aliases here.
 """
 
-import base64
-import re
-import struct
-from typing import Any
+from emberline.formats.json_input import JsonObject
+from emberline.formats.json_wire import Encoder, Schema
+from emberline.model.traces import KINDS, SEVERITIES, STATUSES
 
-from emberline.formats.json_input import JsonObject, expect, mismatch
-from emberline.model.errors import InputError
-
-# Each message's fields that the reader uses, as name: (number, type). A list's type is in a list.
 _KEY_VALUES = ["KeyValue"]
-_SCHEMA: dict[str, dict[str, tuple[int, str | list[str]]]] = {
-    "Request": {"resourceProfiles": (1, ["ResourceProfiles"]), "dictionary": (2, "Dictionary")},
+_DROPPED = "droppedAttributesCount"
+_SCHEMA: Schema = {
+    "profiles": {"resourceProfiles": (1, ["ResourceProfiles"]), "dictionary": (2, "Dictionary")},
     "ResourceProfiles": {"resource": (1, "Resource"), "scopeProfiles": (2, ["ScopeProfiles"])},
-    "Resource": {"attributes": (1, _KEY_VALUES)},
     "ScopeProfiles": {"scope": (1, "Scope"), "profiles": (2, ["Profile"])},
-    "Scope": {"attributes": (3, _KEY_VALUES)},
     "Profile": {
         "sampleType": (1, "ValueType"),
         "samples": (2, ["Sample"]),
@@ -62,6 +56,72 @@ _SCHEMA: dict[str, dict[str, tuple[int, str | list[str]]]] = {
     "Link": {"traceId": (1, "id"), "spanId": (2, "id")},
     "Stack": {"locationIndices": (1, ["int"])},
     "Attribute": {"keyStrindex": (1, "int"), "value": (2, "Value"), "unitStrindex": (3, "int")},
+    "traces": {"resourceSpans": (1, ["ResourceSpans"])},
+    "ResourceSpans": {
+        "resource": (1, "Resource"),
+        "scopeSpans": (2, ["ScopeSpans"]),
+        "schemaUrl": (3, "string"),
+    },
+    "ScopeSpans": {"scope": (1, "Scope"), "spans": (2, ["Span"]), "schemaUrl": (3, "string")},
+    "Span": {
+        "traceId": (1, "id"),
+        "spanId": (2, "id"),
+        "traceState": (3, "string"),
+        "parentSpanId": (4, "id"),
+        "name": (5, "string"),
+        "kind": (6, "enum"),
+        "startTimeUnixNano": (7, "fixed"),
+        "endTimeUnixNano": (8, "fixed"),
+        "attributes": (9, _KEY_VALUES),
+        _DROPPED: (10, "int"),
+        "events": (11, ["Event"]),
+        "droppedEventsCount": (12, "int"),
+        "links": (13, ["SpanLink"]),
+        "droppedLinksCount": (14, "int"),
+        "status": (15, "Status"),
+        "flags": (16, "fixed32"),
+    },
+    "Event": {
+        "timeUnixNano": (1, "fixed"),
+        "name": (2, "string"),
+        "attributes": (3, _KEY_VALUES),
+        _DROPPED: (4, "int"),
+    },
+    "SpanLink": {
+        "traceId": (1, "id"),
+        "spanId": (2, "id"),
+        "traceState": (3, "string"),
+        "attributes": (4, _KEY_VALUES),
+        _DROPPED: (5, "int"),
+    },
+    "Status": {"message": (2, "string"), "code": (3, "enum")},
+    "logs": {"resourceLogs": (1, ["ResourceLogs"])},
+    "ResourceLogs": {
+        "resource": (1, "Resource"),
+        "scopeLogs": (2, ["ScopeLogs"]),
+        "schemaUrl": (3, "string"),
+    },
+    "ScopeLogs": {"scope": (1, "Scope"), "logRecords": (2, ["Log"]), "schemaUrl": (3, "string")},
+    "Log": {
+        "timeUnixNano": (1, "fixed"),
+        "severityNumber": (2, "enum"),
+        "severityText": (3, "string"),
+        "body": (5, "Value"),
+        "attributes": (6, _KEY_VALUES),
+        _DROPPED: (7, "int"),
+        "flags": (8, "fixed32"),
+        "traceId": (9, "id"),
+        "spanId": (10, "id"),
+        "observedTimeUnixNano": (11, "fixed"),
+        "eventName": (12, "string"),
+    },
+    "Resource": {"attributes": (1, _KEY_VALUES), _DROPPED: (2, "int")},
+    "Scope": {
+        "name": (1, "string"),
+        "version": (2, "string"),
+        "attributes": (3, _KEY_VALUES),
+        _DROPPED: (4, "int"),
+    },
     "KeyValue": {"key": (1, "string"), "value": (2, "Value"), "keyStrindex": (3, "int")},
     "Value": {
         "stringValue": (1, "string"),
@@ -69,75 +129,26 @@ _SCHEMA: dict[str, dict[str, tuple[int, str | list[str]]]] = {
         "intValue": (3, "int"),
         "doubleValue": (4, "double"),
         "arrayValue": (5, "Array"),
+        "kvlistValue": (6, "Map"),
         "bytesValue": (7, "bytes"),
         "stringValueStrindex": (8, "int"),
     },
     "Array": {"values": (1, ["Value"])},
+    "Map": {"values": (1, _KEY_VALUES)},
 }
-# Protobuf's JSON may also spell a field as the .proto file does.
-_FIELDS = {
-    message: fields | {re.sub("([A-Z])", r"_\1", name).lower(): f for name, f in fields.items()}
-    for message, fields in _SCHEMA.items()
+# OTLP asks for numbers, but protobuf's own libraries write these names.
+_ENUMS = {
+    f"{prefix}_{name.upper()}": number
+    for prefix, names in {
+        "SPAN_KIND": KINDS,
+        "STATUS_CODE": STATUSES,
+        "SEVERITY_NUMBER": SEVERITIES,
+    }.items()
+    for number, name in enumerate(names)
 }
-_WIRE_TYPES = {"int": 0, "bool": 0, "fixed": 1, "double": 1}
-_DELIMITED = 2
-_MAX_NESTING = 32
+_ENCODER = Encoder(_SCHEMA, _ENUMS)
 
 
-def as_protobuf(request: JsonObject) -> bytes:
-    return _message(request, "Request", "", 0)
-
-
-def _message(message: JsonObject, message_type: str, path: str, depth: int) -> bytes:
-    if depth > _MAX_NESTING:
-        raise InputError(f"{path}: nested too deeply")
-    fields, parts = _FIELDS[message_type], []
-    for name, value in message.items():
-        if name not in fields or value is None:
-            continue
-        number, kind = fields[name]
-        where = f"{path}.{name}" if path else name
-        if isinstance(kind, str):
-            items = [(value, where)]
-        else:
-            kind = kind[0]
-            items = [(item, f"{where}[{i}]") for i, item in enumerate(expect(value, list, where))]
-        wire_type = _WIRE_TYPES.get(kind, _DELIMITED)
-        tag = bytes([number << 3 | wire_type])
-        for item, place in items:
-            if kind in _FIELDS:
-                payload = _message(expect(item, dict, place), kind, place, depth + 1)
-            else:
-                payload = _scalar(item, kind, place)
-            parts += [tag, _varint(len(payload)) if wire_type == _DELIMITED else b"", payload]
-    return b"".join(parts)
-
-
-def _scalar(value: Any, kind: str, where: str) -> bytes:
-    try:
-        if kind == "string":
-            return expect(value, str, where).encode(errors="replace")
-        if kind == "bool":
-            return bytes([(False, True).index(value)])
-        if kind == "double":
-            return struct.pack("<d", float(value))
-        if kind == "id" and len(value) in (16, 32):  # OTLP's own form; base64 has other lengths
-            return bytes.fromhex(value)
-        if kind in ("id", "bytes"):
-            return base64.b64decode(value + "==", altchars="-_")
-        number = int(value)
-        if -(2**63) <= number < 2**64 and (number == value or isinstance(value, str)):
-            return _varint(number % 2**64) if kind == "int" else struct.pack("<Q", number % 2**64)
-    except (TypeError, ValueError, OverflowError):
-        pass
-    expected = "a 64-bit integer" if kind in ("int", "fixed") else f"a value of the type {kind}"
-    raise mismatch(value, expected, where)
-
-
-def _varint(number: int) -> bytes:
-    encoded = bytearray()
-    while number >= 0x80:
-        encoded.append(number & 0x7F | 0x80)
-        number >>= 7
-    encoded.append(number)
-    return bytes(encoded)
+def as_protobuf(request: JsonObject, signal: str = "profiles") -> bytes:
+    """`signal` is profiles, traces or logs."""
+    return _ENCODER.encode(request, signal)

@@ -64,6 +64,9 @@ class ProfileType(NamedTuple):
         return Kind.SNAPSHOT if is_snapshot else Kind.DELTA
 
 
+CPU_TIME = ProfileType("process_cpu", "cpu", "nanoseconds", "cpu", "nanoseconds")
+
+
 class Series(NamedTuple):
     """The samples of one type, from one sender, that carry the same tags."""
 

@@ -13,6 +13,9 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
 _UNITS = {
+    "ns": 1,
+    "us": 1000,
+    "µs": 1000,
     "ms": MILLISECOND,
     "s": SECOND,
     "m": MINUTE,
@@ -23,7 +26,7 @@ _UNITS = {
     "mon": 30 * DAY,
     "y": 365 * DAY,
 }
-_PART = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,9})?)(ms|mon|[smhdwMy])")
+_PART = re.compile(r"([0-9]{1,18}(?:\.[0-9]{1,9})?)([nuµm]s|mon|[smhdwMy])")
 _DURATION = re.compile(f"(?:{_PART.pattern})+")
 # A "+" in a URL arrives as a space.
 _RELATIVE = re.compile(rf"(?:now)?([-+ ])({_DURATION.pattern})")
@@ -32,7 +35,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def parse_duration(text: str) -> int:
-    """`90s`, `1h30m`, `7d`. A month (`M`) is 30 days and a year 365."""
+    """`250us`, `90s`, `1h30m`, `7d`. A month (`M`) is 30 days and a year 365."""
     if not _DURATION.fullmatch(text):
         raise InputError(f'"{text}" is not a duration: expected one such as 30s, 1h30m or 7d')
     return sum(int(Decimal(amount) * _UNITS[unit]) for amount, unit in _PART.findall(text))

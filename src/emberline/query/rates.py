@@ -15,6 +15,7 @@ from emberline.model.cancel import Cancel
 from emberline.model.columns import ranges
 from emberline.model.query import Query
 from emberline.model.times import DAY, HOUR, MINUTE, SECOND
+from emberline.query.request_spans import with_request_spans
 from emberline.query.stored import row_totals, scan
 from emberline.query.timeline import timeline
 from emberline.store.snapshot import Snapshot
@@ -59,6 +60,7 @@ def rates(store: Store, query: Query, label: str, cancel: Cancel) -> Rates:
     step = next((step for step in _STEPS if step >= least), -(-least // DAY) * DAY)
     start = query.start - query.start % step
     count = -((start - query.end) // step)
+    query = with_request_spans(store, query, cancel)
     find = _amounts if query.average else _spread
     lines = find(store, query, label, start, step, count, cancel)
     return Rates(start, step, sorted(lines, key=lambda line: (line.value is None, line.value)))

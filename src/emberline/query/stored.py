@@ -15,6 +15,7 @@ from emberline.model.errors import InputError, LimitError
 from emberline.model.labels import Labels
 from emberline.model.profile import SampleType
 from emberline.model.query import Query
+from emberline.query.request_spans import positions, with_request_spans
 from emberline.query.selection import Selection
 from emberline.store.block import Block
 from emberline.store.budget import Budget, Sized
@@ -36,6 +37,7 @@ def select(store: Store, query: Query, cancel: Cancel | None = None) -> Iterator
     if query.type is None:
         raise InputError("a profile type is needed")
     cancel = cancel or Cancel()
+    query = with_request_spans(store, query, cancel, widen=not query.average)
     with store.snapshot(query) as snapshot:
         query = snapshot.query
         assert query.type is not None
@@ -48,7 +50,7 @@ def select(store: Store, query: Query, cancel: Cancel | None = None) -> Iterator
             for factor in np.unique(factors).tolist():
                 total += factor * exact_sum(totals[factors[series[rows]] == factor])
             # An empty profile stays among the rows, or its rollups would not be whole.
-            wanted = rows[totals > 0] if query.span_ids or query.trace_ids else rows
+            wanted = rows[totals > 0] if query.filters_samples else rows
             parts.append(_Part(run, query, cancel, _plan(index, wanted, factors, query)))
             period = max(period, int(index.profiles["period"][rows].max()))
             times = index.profiles["time"][rows]
@@ -85,7 +87,7 @@ def row_totals(
     run: Run, profiles: Records, rows: Int64s, query: Query, stacks: range | None = None
 ) -> Int64s:
     """Each row's total. Samples are read only to filter by span, trace or a range of stacks."""
-    if not (query.span_ids or query.trace_ids or stacks is not None):
+    if not (query.filters_samples or stacks is not None):
         return profiles["total"][rows]
     totals = np.zeros(len(rows), np.int64)
     for members, samples in read_rows(run, profiles.take(rows)):
@@ -102,6 +104,10 @@ def matching_samples(samples: Samples, query: Query) -> Bools:
     if query.span_ids:
         wanted = np.array([one for one in query.span_ids if one], np.uint64)
         marks &= samples.span_id is not None and np.isin(samples.span_id, wanted)
+    if query.requests is not None:
+        assert query.request_spans is not None
+        wanted = np.frombuffer(query.request_spans, np.uint64)
+        marks &= samples.span_id is not None and positions(samples.span_id, wanted)[1]
     if query.trace_ids:
         halves = np.array([divmod(one, 1 << 64) for one in query.trace_ids if one], np.uint64)
         marks &= samples.trace_id is not None and np.isin(
@@ -155,7 +161,7 @@ class _Part:
     def weigh(self) -> WeightedTree:
         tree = self.run.tree()
         sums = StackSums(tree.stack_count)
-        if self.query.span_ids or self.query.trace_ids:
+        if self.query.filters_samples:
             for members, samples in read_rows(self.run, self.rows):
                 self.cancel.check()
                 factors = np.repeat(self.rows["factor"][members], self.rows["samples"][members])
@@ -178,7 +184,7 @@ class _Part:
 def _plan(index: Index, rows: Int64s, factors: Int64s, query: Query) -> Records:
     """What to read for these profile rows: the cover by rollups with the fewest samples."""
     orders: Sequence[Sequence[str]]
-    if query.span_ids or query.trace_ids:
+    if query.filters_samples:
         orders = [()]
     elif len(np.unique(factors[factors > 0])) > 1:
         orders = [("series_rollup",)]  # the others mix senders, which weigh differently

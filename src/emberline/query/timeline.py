@@ -11,6 +11,7 @@ from emberline.model.columns import INT64_MAX, Int64s, exact_sum
 from emberline.model.errors import InputError, LimitError
 from emberline.model.labels import Labels, Series
 from emberline.model.query import Query
+from emberline.query.request_spans import with_request_spans
 from emberline.query.stored import row_totals, scan, sender_profiles
 from emberline.store.store import Store
 
@@ -44,6 +45,7 @@ def timeline(
         raise InputError("the step must be more than 0")
     origin = query.start if origin is None else origin
     step, cancel = min(step, INT64_MAX), cancel or Cancel()
+    query = with_request_spans(store, query, cancel)
     groups: dict[Labels, int] = {}
     senders: dict[Labels, int] = {}
     # Rows of (group, sender, step, value, profiles), summed as each run is read.
@@ -84,8 +86,9 @@ def timeline(
 def find_series(store: Store, query: Query, cancel: Cancel | None = None) -> list[Series]:
     """The matching series that have a profile in the range, sorted."""
     cancel = cancel or Cancel()
+    query = with_request_spans(store, query, cancel)
     with store.snapshot(query) as snapshot:
-        if not (query.span_ids or query.trace_ids):
+        if not query.filters_samples:
             found = []
             for series in snapshot.series():
                 cancel.check()

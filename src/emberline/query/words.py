@@ -29,6 +29,10 @@ def size(byte_count: int) -> str:
     return _in_largest_unit(byte_count, _SIZES, " B")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def percent(part: int, whole: int) -> str:
     return f"{part / whole:.1%}" if whole else "-"
 

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from starlette.routing import compile_path
 from starlette.types import Receive, Scope, Send
 
-from emberline.server import admin, api, health, otlp
+from emberline.server import admin, api, health, otlp, traces
 from emberline.server.call import Call, Context, Route, json_response
 from emberline.server.failures import HttpError
 from emberline.server.page import routes as page
@@ -26,6 +26,7 @@ ROUTES: list[Route] = [
     *push.ROUTES,
     *querier.ROUTES,
     *render.ROUTES,
+    *traces.ROUTES,
 ]
 
 _log = logging.getLogger("emberline")

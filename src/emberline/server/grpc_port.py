@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import AsyncIterator
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from emberline.model.errors import InputError
@@ -12,8 +13,9 @@ from emberline.model.times import SECOND
 from emberline.server.access import Scope
 from emberline.server.call import Context
 from emberline.server.failures import HttpError
+from emberline.server.intake import Decode
 from emberline.server.options import Address
-from emberline.server.otlp import decode_profiles
+from emberline.server.otlp import SIGNALS
 from emberline.server.refusals import Sender
 from emberline.server.writes import hold
 
@@ -21,8 +23,6 @@ from emberline.server.writes import hold
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 import grpc
 
-SERVICE = "opentelemetry.proto.collector.profiles.v1development.ProfilesService"
-_ROUTE = f"/{SERVICE}/Export"
 _MOST_CALLS = 256
 
 
@@ -43,10 +43,12 @@ class GrpcPort:
             maximum_concurrent_rpcs=_MOST_CALLS,
         )
         # On the wire, a unary call is a stream of one. As a stream, it is let in before it is read.
-        methods: Any = {"Export": grpc.stream_unary_rpc_method_handler(self._export)}
-        self._server.add_generic_rpc_handlers(
-            [grpc.method_handlers_generic_handler(SERVICE, methods)]
-        )
+        for _, service, decode in SIGNALS:
+            export = partial(self._export, f"/{service}/Export", decode)
+            methods: Any = {"Export": grpc.stream_unary_rpc_method_handler(export)}
+            self._server.add_generic_rpc_handlers(
+                [grpc.method_handlers_generic_handler(service, methods)]
+            )
         try:
             if options.tls_key and options.tls_cert:
                 pair = (options.tls_key.read_bytes(), options.tls_cert.read_bytes())
@@ -67,7 +69,9 @@ class GrpcPort:
     async def stop(self, seconds: float) -> None:
         await self._server.stop(seconds)
 
-    async def _export(self, _: AsyncIterator[bytes], call: Any) -> bytes:
+    async def _export(
+        self, route: str, decode: Decode, _: AsyncIterator[bytes], call: Any
+    ) -> bytes:
         context, sender, started = self._context, Sender(), time.perf_counter()
         refused = None
         try:
@@ -75,11 +79,11 @@ class GrpcPort:
             body = await self._read(call)
             with ExitStack() as held:
                 await hold(context.store, len(body), held)
-                await context.writer.write(sender, body, decode_profiles)
+                await context.writer.write(sender, body, decode)
         except Exception as error:
-            refused = context.refusals.add(sender, _ROUTE, error)
+            refused = context.refusals.add(sender, route, error)
         status = refused.status if refused else 200
-        context.metrics.count_request(_ROUTE, status, time.perf_counter() - started)
+        context.metrics.count_request(route, status, time.perf_counter() - started)
         if refused:
             await call.abort(grpc.StatusCode[refused.code.upper()], str(refused))
         return b""

@@ -12,6 +12,7 @@ from emberline.formats.gzip import inflate
 from emberline.model.errors import LimitError
 from emberline.model.limits import MIB, Limits
 from emberline.server.refusals import Sender
+from emberline.store.exports import Export
 from emberline.store.upload import Upload
 
 # What nearly every request inflates and decodes to, at most.
@@ -23,13 +24,13 @@ _BYTES_A_PROFILE = 8192
 
 
 class Intake:
-    """Gathers one request's profiles, and applies the limits to all of them together."""
+    """Gathers what one request holds, and applies the limits to all of it together."""
 
     def __init__(self, sender: Sender, limits: Limits, reserve: Callable[[int], object]) -> None:
         self.sender = sender
         self.limits = limits
         self.now = time.time_ns()
-        self.uploads: list[Upload] = []
+        self.uploads: list[Upload | Export] = []
         self._reserve = reserve
         self._inflated = self._decoded = self._profiles = 0
 
@@ -68,8 +69,12 @@ class Intake:
         if profile.types:
             self.uploads.append(upload)
 
+    def add_export(self, export: Export) -> None:
+        self.count_decoded(export.traces.nbytes)
+        self.uploads.append(export)
 
-# Adds a body's profiles to the intake. It may be called twice, with a new intake.
+
+# Adds what a body holds to the intake. It may be called twice, with a new intake.
 Decode = Callable[[bytes, Intake], None]
 
 

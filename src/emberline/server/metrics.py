@@ -33,6 +33,11 @@ class Metrics:
         self._bytes = counter("received_bytes", "Bytes of accepted writes, as sent.")
         self._stored = counter("profiles_stored", "Profiles made durable.")
         self._repeated = counter("profiles_repeated", "Profiles known as retries, and skipped.")
+        self._spans = counter("spans_stored", "Spans made durable.")
+        self._logs = counter("log_records_stored", "Log records made durable.")
+        self._repeated_rows = counter(
+            "spans_and_logs_repeated", "Spans and log records known as retries, and skipped."
+        )
         self._negative = counter("negative_samples", "Samples left out for a negative value.")
         memory = Gauge("emberline_memory_bytes", "The use of --memory.", ["use"], registry=registry)
         memory.labels("head").set_function(lambda: store.writer.head_bytes)
@@ -49,6 +54,9 @@ class Metrics:
         self._bytes.inc(size)
         self._stored.inc(receipt.stored)
         self._repeated.inc(receipt.repeated)
+        self._spans.inc(receipt.spans)
+        self._logs.inc(receipt.logs)
+        self._repeated_rows.inc(receipt.repeated_rows)
         self._negative.inc(receipt.negative_samples)
 
 

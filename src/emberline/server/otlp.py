@@ -1,7 +1,10 @@
-"""OTLP profiles, named as Pyroscope names them: https://opentelemetry.io/docs/specs/otlp/"""
+"""OTLP's spans, logs and profiles: https://opentelemetry.io/docs/specs/otlp/
+
+Profiles are named as Pyroscope names them.
+"""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -9,6 +12,7 @@ import numpy as np
 from starlette.responses import Response
 
 from emberline.formats.otlp import read_otlp_profiles
+from emberline.formats.otlp_traces import Signal, read_export
 from emberline.formats.shared_stacks import only_what_is_used
 from emberline.model.labels import SERVICE, make_labels
 from emberline.model.profile import Profile, SampleType
@@ -18,6 +22,7 @@ from emberline.server.failures import HttpError
 from emberline.server.intake import Intake
 from emberline.server.pyroscope.encode import field
 from emberline.server.pyroscope.naming import guess_name, in_nanoseconds, profile_types
+from emberline.store.exports import Export
 from emberline.store.upload import Upload
 
 PROTOBUF_TYPES = ("application/x-protobuf", "application/protobuf")
@@ -26,18 +31,24 @@ _SERVICE = "service.name"
 _CPU = SampleType("cpu", "nanoseconds")
 
 
-async def export(call: Call) -> Response:
+async def export(decode: Callable[..., None], call: Call) -> Response:
     is_json = call.content_type == _JSON
     if not is_json and call.content_type not in PROTOBUF_TYPES:
         expected = f"{PROTOBUF_TYPES[0]} or {_JSON}"
         raise HttpError(415, f'expected the Content-Type {expected}, not "{call.content_type}"')
-    await call.write(partial(decode_profiles, is_json=is_json))
+    await call.write(partial(decode, is_json=is_json))
     return Response(b"{}" if is_json else b"", media_type=call.content_type)
 
 
 def status_message(error: HttpError) -> bytes:
     """The google.rpc.Status that an exporter of protobuf expects with an error."""
     return field(2, str(error).encode())
+
+
+def decode_export(signal: Signal, body: bytes, intake: Intake, is_json: bool = False) -> None:
+    data = intake.inflate_json(body) if is_json else intake.inflate(body)
+    traces, protobuf = read_export(data, signal, intake.limits, is_json=is_json)
+    intake.add_export(Export(signal, traces, protobuf, intake.now))
 
 
 def decode_profiles(body: bytes, intake: Intake, is_json: bool = False) -> None:
@@ -86,4 +97,15 @@ def _by_service(profile: Profile, default: str) -> Iterator[tuple[str, Profile]]
         yield names[number], only_what_is_used(profile.where(of_sample == number))
 
 
-ROUTES = [Route("POST", "/v1development/profiles", Scope.WRITE, export)]
+_COLLECTOR = "opentelemetry.proto.collector"
+# Each signal's path over HTTP, its service over gRPC, and its decoder.
+SIGNALS: list[tuple[str, str, Callable[..., None]]] = [
+    ("/v1/traces", f"{_COLLECTOR}.trace.v1.TraceService", partial(decode_export, "traces")),
+    ("/v1/logs", f"{_COLLECTOR}.logs.v1.LogsService", partial(decode_export, "logs")),
+    (
+        "/v1development/profiles",
+        f"{_COLLECTOR}.profiles.v1development.ProfilesService",
+        decode_profiles,
+    ),
+]
+ROUTES = [Route("POST", path, Scope.WRITE, partial(export, decode)) for path, _, decode in SIGNALS]

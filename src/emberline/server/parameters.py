@@ -6,12 +6,13 @@ from typing import TypeVar
 from urllib.parse import parse_qs
 from uuid import UUID
 
+from emberline.model.columns import INT64_MAX
 from emberline.model.errors import InputError
 from emberline.model.labels import Kind, ProfileType
 from emberline.model.limits import Limits
-from emberline.model.query import Query
+from emberline.model.query import Query, Requests
 from emberline.model.selector import Selector
-from emberline.model.times import parse_time
+from emberline.model.times import parse_duration, parse_time
 from emberline.server.call import Call
 
 DEFAULT_NODES = 8192
@@ -72,7 +73,8 @@ class Parameters:
     def query(self, prefix: str = "", *, needs_type: bool = True) -> Query:
         """The selection that routes under /api/v1 take; `prefix` tells a second one apart.
 
-        It is `query`, `from`, `until`, `aggregation`, `span_id`, `trace_id` and `profile_id`.
+        It is `query`, `from`, `until`, `aggregation`, `span_id`, `trace_id`, `profile_id`, and what
+        `requests` reads.
         """
         if needs_type:
             kind, selector = self.parsed(f"{prefix}query", parse_typed_query)
@@ -89,7 +91,22 @@ class Parameters:
             span_ids=parse_ids(self.all(f"{prefix}span_id"), "span", 16),
             trace_ids=parse_ids(self.all(f"{prefix}trace_id"), "trace", 32),
             profile_ids=parse_profile_ids(self.all(f"{prefix}profile_id")),
+            requests=self.requests(prefix),
             average=aggregation == "avg" or (aggregation == "auto" and is_snapshot),
+        )
+
+    def requests(self, prefix: str = "") -> Requests | None:
+        """`endpoint`, `min_duration`, `max_duration` and `rest`; None if none is given."""
+        names = [prefix + name for name in ("endpoint", "min_duration", "max_duration", "rest")]
+        endpoint, least, most, rest = names
+        is_rest = self.choice(rest, "false", "true") == "true"
+        if not (is_rest or endpoint in self or least in self or most in self):
+            return None
+        return Requests(
+            endpoint=self.text(endpoint, "") or None,
+            min_duration=self.parsed(least, parse_duration) if least in self else 0,
+            max_duration=self.parsed(most, parse_duration) if most in self else INT64_MAX,
+            rest=is_rest,
         )
 
 

@@ -16,6 +16,7 @@ from emberline.server.failures import HttpError, too_large
 from emberline.server.intake import USUAL_BYTES, Decode, Intake
 from emberline.server.metrics import Metrics
 from emberline.server.refusals import Sender
+from emberline.store.exports import Export
 from emberline.store.store import Store
 from emberline.store.upload import Receipt, Upload
 
@@ -63,7 +64,7 @@ class Writer:
         self._large.shutdown(cancel_futures=True)
 
     async def write(self, sender: Sender, body: bytes, decode: Decode) -> None:
-        """Returns when all of the body's profiles are durable; raises if none is stored."""
+        """Returns when all that the body holds is durable; raises if none of it is stored."""
         deadline = time.monotonic() + self._store.options.write_timeout
         try:
             receipt = await self._join_batch(_Write(sender, body, decode, deadline))
@@ -127,7 +128,7 @@ class Writer:
 
         _when_all_done(results.copy(), finish)
 
-    def _decode(self, write: _Write, limits: Limits) -> list[Upload] | Exception:
+    def _decode(self, write: _Write, limits: Limits) -> list[Upload | Export] | Exception:
         def reserve(size: int) -> None:
             timeout = write.deadline - time.monotonic()
             write.held.enter_context(self._store.budget.reserve(size, timeout))
@@ -143,7 +144,7 @@ class Writer:
         return intake.uploads
 
     def _submit(
-        self, write: _Write, decoded: list[Upload] | Exception, deadline: float
+        self, write: _Write, decoded: list[Upload | Export] | Exception, deadline: float
     ) -> Future[Receipt]:
         assert write.sender.tenant is not None
         try:

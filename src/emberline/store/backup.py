@@ -85,7 +85,7 @@ def _files(store: Store, extras: Mapping[str, bytes]) -> Iterator[tuple[str, byt
             with catalog.view() as copied:
                 Manifests(made).record(copied)
         for info in infos:
-            for name, data in store.archive.blocks.open(info, keep=False).files():
+            for name, data in store.archive.blocks.open_any(info).files():
                 yield f"{made.blocks.name}/{info.id}/{name}.parquet", data
         yield from extras.items()
         for path in (made.catalog, *made.manifests.iterdir(), made.marker):

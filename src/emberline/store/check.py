@@ -9,7 +9,7 @@ from pathlib import Path
 
 from emberline.model.errors import DamagedError
 from emberline.store.archive import Archive
-from emberline.store.block import BlockInfo
+from emberline.store.block import Block, BlockInfo
 from emberline.store.blocks import Blocks
 from emberline.store.budget import Budget
 from emberline.store.catalog import (
@@ -57,7 +57,7 @@ class Findings:
             self.blocks += 1
             self.bytes += info.nbytes
             try:
-                deque(blocks.open(info).files(), 0)
+                deque(blocks.open_any(info).files(), 0)
             except DamagedError as error:
                 self.problems.append(error.args[0].partition("; see")[0])
                 self.damaged_blocks.append(info)
@@ -67,7 +67,8 @@ def restore(sql: Sql, blocks: Blocks, described: Described) -> None:
     """Add the blocks that the manifests describe to an empty catalog."""
     for info in described.blocks.values():
         try:
-            spans = series_spans(blocks.open(info, keep=False).index())
+            block = blocks.open_any(info)
+            spans = series_spans(block.index()) if isinstance(block, Block) else []
         except DamagedError:
             spans = []  # it stays listed, so that queries that need it fail
         apply_change(sql, Change(added=[NewBlock(info, spans)]))

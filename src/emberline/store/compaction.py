@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 from emberline.store.block import BlockInfo
 from emberline.store.options import DAY, HOUR, StoreOptions
 from emberline.store.run import Shape
+from emberline.store.trace_run import TraceShape
 
 # Blocks are merged within windows of time, each a whole number of the one before.
 _WINDOWS = (DAY, 7 * DAY, 28 * DAY)
@@ -18,7 +19,7 @@ _SETTLED_AFTER = HOUR
 
 class _Shaped(Protocol):
     @property
-    def shape(self) -> Shape: ...
+    def shape(self) -> Shape | TraceShape: ...
 
 
 _Run = TypeVar("_Run", bound=_Shaped)
@@ -49,8 +50,8 @@ def next_merge(
         by_window = defaultdict(list)
         for block in blocks:
             if block.start // window == (block.end - 1) // window:
-                by_window[block.start // window].append(block)
-        for number, members in by_window.items():
+                by_window[block.start // window, block.kind].append(block)
+        for (number, _), members in by_window.items():
             is_over = (number + 1) * window <= now
             is_quiet = max(block.created for block in members) < now - _SETTLED_AFTER
             if (is_over and is_quiet) or (everything and (is_over or window == DAY)):

@@ -1,4 +1,4 @@
-"""The head: profiles that are in the log and in no block yet, kept in memory to be queried."""
+"""The head: what is in the log and in no block yet, kept in memory to be queried."""
 
 import struct
 import threading
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from emberline.model.columns import Int32s, Int64s, Records, UInt64s, offsets_of
 from emberline.model.labels import Series
+from emberline.store.exports import ExportPart
 from emberline.store.options import DAY
 from emberline.store.run import (
     PROFILE,
@@ -22,6 +23,7 @@ from emberline.store.run import (
     Samples,
     in_order,
 )
+from emberline.store.trace_tail import TraceSegment, TraceTail
 from emberline.store.upload import Entry
 from emberline.tree.stack_table import Draft, StackKeys, StackTableBuilder
 
@@ -63,6 +65,9 @@ class Segment:
                 draft, numbers, series, added, count = self._state
                 self._state = _freeze(draft, numbers, series[:], added[:count])
             return self._state
+
+
+AnySegment = Segment | TraceSegment
 
 
 class _Tail:
@@ -113,6 +118,9 @@ class _Tail:
         self.start, self.end = min(self.start, entry.time), max(self.end, entry.time + 1)
         self.last_sequence = sequence
 
+    def segment(self) -> Segment:
+        return Segment(self)
+
     def _series_id(self, series: Series) -> int:
         if series not in self._series_ids:
             self._series_ids[series] = len(self.series)
@@ -130,34 +138,38 @@ class Head:
 
     def __init__(self, tail_bytes: int) -> None:
         self._tail_bytes = tail_bytes
-        self._tails: dict[int, _Tail] = {}
-        self._views: dict[int, Segment] = {}  # of the tails
-        self._sealed: list[Segment] = []
+        self._tails: dict[tuple[type, int], Any] = {}  # by the type of its entries, and its day
+        self._views: dict[tuple[type, int], AnySegment] = {}  # of the tails
+        self._sealed: list[AnySegment] = []
         self.retry_keys: dict[bytes, int] = {}  # with when each was received
         self.since = time.monotonic()
 
-    def segments(self) -> tuple[Segment, ...]:
+    def segments(self) -> tuple[AnySegment, ...]:
         return (*self._sealed, *self._views.values())
 
     @property
     def nbytes(self) -> int:
-        """A tail counts double, for the frozen copy that a query leaves behind."""
+        """A tail counts double, for its room to grow or the frozen copy that a query leaves."""
         return sum(segment.nbytes for segment in (*self.segments(), *self._views.values()))
 
-    def add(self, sequence: int, received: int, entry: Entry) -> None:
-        day = entry.time // DAY
-        if day not in self._tails:
-            self._tails[day] = _Tail(day, sequence, self._tail_bytes // 3)
-        tail = self._tails[day]
+    def add(self, sequence: int, received: int, entry: Entry | ExportPart) -> None:
+        day = entry.time // DAY if isinstance(entry, Entry) else entry.day
+        if (place := (type(entry), day)) not in self._tails:
+            self._tails[place] = (
+                _Tail(day, sequence, self._tail_bytes // 3)
+                if isinstance(entry, Entry)
+                else TraceTail(day, sequence)
+            )
+        tail = self._tails[place]
         tail.add(sequence, entry)
-        self._views[day] = Segment(tail)
+        self._views[place] = tail.segment()
         if entry.retry_key is not None:
             self.retry_keys[entry.retry_key] = received
-        if self._views[day].nbytes >= self._tail_bytes:
-            del self._tails[day]
-            self._sealed.append(self._views.pop(day))
+        if self._views[place].nbytes >= self._tail_bytes:
+            del self._tails[place]
+            self._sealed.append(self._views.pop(place))
 
-    def seal(self) -> list[Segment]:
+    def seal(self) -> list[AnySegment]:
         """End every tail. Returns all segments, for a flush."""
         self._sealed += self._views.values()
         self._tails.clear()

@@ -5,60 +5,32 @@ Jobs take no lock. If two replace the same block, the catalog lets only the firs
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
-
-import numpy as np
 
 from emberline.model.cancel import Cancel
-from emberline.model.columns import Bools
 from emberline.model.errors import DamagedError, UnavailableError
-from emberline.model.labels import SERVICE, Series
 from emberline.model.limits import MIB
 from emberline.model.query import Query
 from emberline.store.archive import Archive
-from emberline.store.block import BlockInfo
+from emberline.store.block import Block, BlockInfo
 from emberline.store.blocks import Blocks
 from emberline.store.catalog import Change, ConflictError, NewBlock, Service
 from emberline.store.compaction import next_merge
-from emberline.store.merge import keep_rows, merge_runs
+from emberline.store.deletion import Deleted, covers_traces, doomed_rows
+from emberline.store.merge import keep_rows
 from emberline.store.options import StoreOptions
-from emberline.store.run import Index
+from emberline.store.run import MemoryRun
 from emberline.store.snapshot import matching_rows
+from emberline.store.trace_run import MemoryTraces, merge_traces
 from emberline.store.workers import run_anywhere
 
 logger = logging.getLogger("emberline.store")
 
 _DELETE_TRIES = 20
 _SPARE_BYTES = 16 * MIB  # for the catalog and the manifest
-
-
-@dataclass
-class Deleted:
-    """What a deletion removed, or would remove."""
-
-    series: set[Series] = field(default_factory=set)
-    profiles: int = 0  # once for each series that a pushed profile adds to
-    samples: int = 0
-
-    def count(self, index: Index, rows: Bools) -> None:
-        matched = index.profiles[rows]
-        self.series |= {index.series[one] for one in np.unique(matched["series"]).tolist()}
-        self.profiles += len(matched)
-        self.samples += int(matched["samples"].sum())
-
-    def add(self, other: "Deleted") -> None:
-        self.series |= other.series
-        self.profiles += other.profiles
-        self.samples += other.samples
-
-    def summary(self) -> dict[str, Any]:
-        services = sorted({dict(series.labels)[SERVICE] for series in self.series})
-        counts = {"series": len(self.series), "profiles": self.profiles, "samples": self.samples}
-        return {"services": services, **counts}
 
 
 @dataclass(frozen=True)
@@ -118,7 +90,7 @@ class Maintenance:
                 total -= size
 
     def delete(self, query: Query) -> Deleted:
-        """Rewrite the blocks that hold matching profiles, in one commit."""
+        """Rewrite the blocks that hold anything that matches, in one commit."""
         # Kept from one try to the next, which then has only the newly merged blocks to do.
         done: dict[str, _Rewritten | None] = {}
         tries = _DELETE_TRIES
@@ -156,13 +128,24 @@ class Maintenance:
         return deleted
 
     def _rewrite(self, info: BlockInfo, query: Query) -> _Rewritten | None:
-        block, deleted = self._blocks.open(info, keep=False), Deleted()
-        index = block.index()
-        doomed = matching_rows(index, query)
-        if not doomed.any():
+        block, deleted = self._blocks.open_any(info), Deleted()
+        rest: Callable[[], MemoryRun | MemoryTraces]
+        if isinstance(block, Block):
+            index = block.index()
+            doomed = matching_rows(index, query)
+            deleted.count(index, doomed)
+            count, whole = deleted.profiles, len(doomed)
+            rest = partial(keep_rows, block, ~doomed, self.cancel)
+        else:
+            if covers_traces(query):
+                deleted.count_traces(info.service, block, query)
+            count, whole = deleted.spans + deleted.logs, block.shape.rows
+            rest = partial(
+                merge_traces, [block], self.cancel, lambda rows: ~doomed_rows(rows, query)
+            )
+        if not count:
             return None
-        deleted.count(index, doomed)
-        if doomed.all():
+        if count == whole:
             return _Rewritten(deleted, None)
         free = self._blocks.home.free_bytes()
         if free is not None and free < info.nbytes + _SPARE_BYTES:
@@ -172,13 +155,11 @@ class Maintenance:
             )
         size = min(2 * info.shape.merge_bytes, self._options.task_bytes)
         with self._blocks.budget.reserve_task(size, self.cancel):
-            rest = keep_rows(block, ~doomed, self.cancel)
             service = info.tenant, info.service
-            return _Rewritten(deleted, self._blocks.write(service, info.received, rest))
+            return _Rewritten(deleted, self._blocks.write(service, info.received, rest()))
 
 
 def _merge(blocks: Blocks, infos: Sequence[BlockInfo], cancel: Cancel) -> NewBlock:
     with blocks.budget.reserve_task(sum(info.shape.merge_bytes for info in infos), cancel):
-        merged = merge_runs([blocks.open(info, keep=False) for info in infos], cancel)
-        service = infos[0].tenant, infos[0].service
-        return blocks.write(service, max(info.received for info in infos), merged)
+        service, received = (infos[0].tenant, infos[0].service), max(one.received for one in infos)
+        return blocks.write_merged(service, received, list(map(blocks.open_any, infos)), cancel)

@@ -39,8 +39,8 @@ class ActiveSeries:
         self._minutes: dict[str, dict[int, int]] = {}  # by tenant and the series' hash
         self._swept = 0
 
-    def admit(self, tenant: str, series: Iterable[Series]) -> None:
-        """Count all of the series, or raise and count none."""
+    def admit(self, tenant: str, series: Iterable[Series | str]) -> None:
+        """Count all of the series, or raise and count none. A service's spans and logs are one."""
         hashes = set(map(hash, series))
         minute = int(time.monotonic() // 60)
         with self._lock:

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,9 +12,13 @@ from emberline.model.query import Query
 from emberline.store.block import BlockInfo
 from emberline.store.blocks import Blocks
 from emberline.store.catalog import Service, View
-from emberline.store.head import Segment
+from emberline.store.head import AnySegment, Segment
 from emberline.store.run import Index, Run
 from emberline.store.series import SeriesDecoder
+from emberline.store.trace_run import TraceRun
+from emberline.store.trace_tail import TraceSegment
+
+_Segment = TypeVar("_Segment", Segment, TraceSegment)
 
 
 def matching_rows(index: Index, query: Query) -> Bools:
@@ -36,25 +41,34 @@ class Snapshot:
         self,
         query: Query,
         log: str,
-        heads: Mapping[Service, Sequence[Segment]],
+        heads: Mapping[Service, Sequence[AnySegment]],
         view: View,
         blocks: Blocks,
     ) -> None:
         self.query = query  # its start is no older than the retention
-        self._log, self._heads, self._view, self._open = log, heads, view, blocks.open
+        self._log, self._heads, self._view = log, heads, view
+        self._open, self._open_traces = blocks.open, blocks.open_traces
 
     def runs(self) -> Iterator[Run]:
         """Every run that may hold matching samples."""
         for service in self._services():
             yield from map(self._open, self._blocks(service))
-            yield from (segment.run() for segment in self._segments(service))
+            yield from (segment.run() for segment in self._segments(service, Segment))
+
+    def trace_runs(self) -> Iterator[tuple[str, TraceRun]]:
+        """Every run that may hold spans or logs in the range, with its service's name."""
+        for service in self._services():
+            for info in self._blocks(service, "traces"):
+                yield service[1], self._open_traces(info)
+            for segment in self._segments(service, TraceSegment):
+                yield service[1], segment.run()
 
     def series(self) -> Iterator[Series]:
         """Each matching series that has a profile in the range, once."""
         query = self.query
         for service in self._services():
             found: set[Series] = set()
-            indexes = [segment.run().index for segment in self._segments(service)]
+            indexes = [segment.run().index for segment in self._segments(service, Segment)]
             decode = SeriesDecoder()
             for info in self._blocks(service):
                 # The catalog settles it, unless the range lies between a series' two ends.
@@ -85,7 +99,7 @@ class Snapshot:
         spans = [
             (part.start, part.end - 1)
             for service in self._services()
-            for parts in (self._blocks(service), self._segments(service))
+            for parts in (self._blocks(service), self._segments(service, Segment))
             for part in parts
         ]
         return (min(spans)[0], max(last for _, last in spans)) if spans else None
@@ -98,16 +112,18 @@ class Snapshot:
         known = {*self._view.services(tenant), *(one for one in self._heads if one[0] == tenant)}
         return sorted(service for service in known if selector.allows_service(service[1]))
 
-    def _blocks(self, service: Service) -> list[BlockInfo]:
-        return self._view.blocks(service, self.query.start, self.query.end)
+    def _blocks(self, service: Service, kind: str = "profiles") -> list[BlockInfo]:
+        blocks = self._view.blocks(service, self.query.start, self.query.end)
+        return [info for info in blocks if info.kind == kind]
 
-    def _segments(self, service: Service) -> list[Segment]:
+    def _segments(self, service: Service, kind: type[_Segment]) -> list[_Segment]:
         segments = self._heads.get(service, ())
         flushed = self._view.position(self._log, service) if segments else 0
         return [
             segment
             for segment in segments
-            if segment.last_sequence > flushed
+            if isinstance(segment, kind)
+            and segment.last_sequence > flushed
             and segment.start < self.query.end
             and segment.end > self.query.start
         ]

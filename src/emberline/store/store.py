@@ -1,4 +1,4 @@
-"""The store: takes profiles durably, and gives queries a consistent view of them."""
+"""The store: takes profiles, spans and logs durably, and gives queries a consistent view."""
 
 import logging
 import threading
@@ -17,17 +17,20 @@ from emberline.store.archive import Archive
 from emberline.store.blocks import Blocks
 from emberline.store.budget import Budget
 from emberline.store.catalog import Catalog, Service, View
+from emberline.store.deletion import Deleted, covers_traces
 from emberline.store.disk import Disk
+from emberline.store.exports import Export, split_export
 from emberline.store.folder import Folder
 from emberline.store.folder_log import FolderLog
-from emberline.store.head import Segment
+from emberline.store.head import AnySegment
 from emberline.store.log import Log
-from emberline.store.maintenance import Deleted, Maintenance
+from emberline.store.log_record import Entries
+from emberline.store.maintenance import Maintenance
 from emberline.store.options import SECOND, StoreOptions
 from emberline.store.process import return_free_memory, tune_for_serving
 from emberline.store.series import ActiveSeries
 from emberline.store.snapshot import Snapshot, matching_rows
-from emberline.store.upload import Receipt, Upload, prepare
+from emberline.store.upload import Entry, Receipt, Upload, prepare
 from emberline.store.writer import Writer
 
 logger = logging.getLogger("emberline.store")
@@ -36,7 +39,7 @@ logger = logging.getLogger("emberline.store")
 MIN_FREE_BYTES = 128 * MIB
 _SURVEY_EVERY_SECONDS = 600
 
-Heads = dict[Service, tuple[Segment, ...]]
+Heads = dict[Service, tuple[AnySegment, ...]]
 
 
 class Store:
@@ -103,24 +106,26 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def submit(self, tenant: str, uploads: Sequence[Upload]) -> Future[Receipt]:
+    def submit(self, tenant: str, uploads: Sequence[Upload | Export]) -> Future[Receipt]:
         """Store all of the uploads or none. The future is done when they are durable and visible.
 
         The checks run in the calling thread, which may also wait for room in the head.
         """
-        for upload in uploads:
-            if 0 <= upload.time < self.oldest_time():
-                kept = (self.options.retention or 0) // SECOND
-                raise InputError(f"the profile is older than the retention of {kept:,} s")
-        entries = [prepare(tenant, upload, self.options.limits) for upload in uploads]
-        entries = [entry for entry in entries if entry.series]
+        entries = [entry for upload in uploads for entry in self._prepare(tenant, upload)]
         free = self.home.free_bytes()
         if free is not None and free < MIN_FREE_BYTES:
             raise UnavailableError(
                 f"the disk is nearly full ({free // MIB} MiB free): pushes are refused until "
                 f"{MIN_FREE_BYTES // MIB} MiB are free; see --retention and --max-disk"
             )
-        self._series.admit(tenant, (series for entry in entries for series in entry.series))
+        self._series.admit(
+            tenant,
+            (
+                series
+                for one in entries
+                for series in (one.series if isinstance(one, Entry) else [one.service])
+            ),
+        )
         return self.writer.submit(tenant, entries)
 
     @contextmanager
@@ -152,9 +157,11 @@ class Store:
         self.writer.tidy()
 
     def delete(self, query: Query, dry_run: bool = False) -> Deleted:
-        """Remove the matching profiles from head, log, blocks and rollups, all or nothing."""
-        if query.span_ids or query.trace_ids:
-            raise InputError("whole profiles are deleted; spans and traces cannot be selected")
+        """Remove all that matches from head, log, blocks and rollups, all or nothing."""
+        if query.filters_samples:
+            raise InputError(
+                "deletion goes by labels and time; spans and traces cannot be selected"
+            )
         if not dry_run:
             self.flush()
             deleted = self.maintenance.delete(query)
@@ -165,6 +172,8 @@ class Store:
         with self.snapshot(query) as snapshot:
             for run in snapshot.runs():
                 deleted.count(run.index(), matching_rows(run.index(), query))
+            for service, traces in snapshot.trace_runs() if covers_traces(query) else ():
+                deleted.count_traces(service, traces, query)
         return deleted
 
     def overhead_bytes(self) -> int:
@@ -177,6 +186,20 @@ class Store:
         heads = self.writer.segments()
         with self.archive.view() as view:
             yield self.writer.log.lease.log, heads, view
+
+    def _prepare(self, tenant: str, upload: Upload | Export) -> Entries:
+        if isinstance(upload, Export):
+            entries: Entries = [*(parts := split_export(tenant, upload))]
+            # One long span must not cost its batch: what is too old in it is only never shown.
+            times = (int(part.traces.rows["time"].max()) for part in parts)
+            what, newest = "all of the export", max(times, default=upload.now)
+        else:
+            entry = prepare(tenant, upload, self.options.limits)
+            entries, what, newest = [entry] if entry.series else [], "the profile", upload.time
+        if newest < self.oldest_time():
+            kept = (self.options.retention or 0) // SECOND
+            raise InputError(f"{what} is older than the retention of {kept:,} s")
+        return entries
 
     def _is_mine(self, job: str) -> bool:
         """Whether this process is the one to do a background job."""

@@ -1,16 +1,13 @@
-"""A pushed profile: what a caller hands over, its checks, and its form in the log."""
+"""A pushed profile: what a caller hands over, its checks, and its rows."""
 
 import hashlib
 import os
-import struct
 import uuid
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import orjson
 
-from emberline.formats.pprof import read_pprof
 from emberline.formats.pprof_writer import write_pprof
 from emberline.model.columns import INT64_MAX, Int32s, Int64s, exact_sum
 from emberline.model.errors import InputError, LimitError
@@ -39,6 +36,9 @@ class Receipt:
     stored: int  # profiles
     repeated: int  # profiles that were already stored
     negative_samples: int  # left out of the stored ones
+    spans: int = 0
+    logs: int = 0
+    repeated_rows: int = 0  # spans and log records that were already stored
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,49 +86,12 @@ def prepare(tenant: str, upload: Upload, limits: Limits) -> Entry:
         profile_id = os.urandom(16)
     pprof = write_pprof(upload.profile) if upload.pprof is None else upload.pprof
     retry_key = _retry_key(tenant, upload)
-    entry = _split(
+    entry = make_entry(
         upload.labels, upload.types, upload.time, profile_id, retry_key, pprof, upload.profile
     )
     most_tags = max((len(series.tags) for series in entry.series), default=0)
     limits.check("max_labels", len(upload.labels) + most_tags, "labels in a series")
     return entry
-
-
-def encode_record(tenant: str, received: int, entries: Sequence[Entry]) -> list[bytes]:
-    """A log record's payload: the size of a JSON header, the header, then each pprof."""
-    profiles = [
-        {
-            "labels": entry.labels,
-            "types": [tuple(profile_type) for profile_type in entry.types],
-            "time": entry.time,
-            "id": entry.id.hex(),
-            "retry_key": entry.retry_key and entry.retry_key.hex(),
-            "size": len(entry.pprof),
-        }
-        for entry in entries
-    ]
-    header = orjson.dumps({"tenant": tenant, "received": received, "profiles": profiles})
-    return [struct.pack("<I", len(header)), header, *(entry.pprof for entry in entries)]
-
-
-def decode_record(payload: memoryview) -> tuple[str, int, list[Entry]]:
-    at = 4 + struct.unpack_from("<I", payload)[0]
-    header = orjson.loads(payload[4:at])
-    entries = []
-    for described in header["profiles"]:
-        pprof = bytes(payload[at : at + described["size"]])
-        at += len(pprof)
-        entry = _split(
-            tuple(map(tuple, described["labels"])),
-            tuple(ProfileType(*parts) for parts in described["types"]),
-            described["time"],
-            bytes.fromhex(described["id"]),
-            described["retry_key"] and bytes.fromhex(described["retry_key"]),
-            pprof,
-            read_pprof(pprof),
-        )
-        entries.append(entry)
-    return header["tenant"], header["received"], entries
 
 
 def _retry_key(tenant: str, upload: Upload) -> bytes | None:
@@ -144,7 +107,7 @@ def _retry_key(tenant: str, upload: Upload) -> bytes | None:
     return digest.digest()[:16]
 
 
-def _split(
+def make_entry(
     labels: Labels,
     types: tuple[ProfileType, ...],
     time: int,

@@ -17,11 +17,12 @@ from emberline.store.archive import RETRY_WINDOW, Archive
 from emberline.store.catalog import ConflictError, LostLeaseError, NewBlock, Service
 from emberline.store.compaction import batches
 from emberline.store.database import InDoubtError
-from emberline.store.head import Head, Segment
+from emberline.store.exports import ExportPart
+from emberline.store.head import AnySegment, Head
 from emberline.store.log import Log
-from emberline.store.merge import merge_runs
+from emberline.store.log_record import Entries, body_bytes, decode_record, encode_record
 from emberline.store.options import StoreOptions
-from emberline.store.upload import Entry, Receipt, decode_record, encode_record
+from emberline.store.upload import Entry, Receipt
 
 logger = logging.getLogger("emberline.store")
 
@@ -32,7 +33,7 @@ _HEADS_PER_COMMIT = 32
 @dataclass
 class _Request:
     tenant: str
-    entries: list[Entry]
+    entries: Entries
     future: Future[Receipt] = field(default_factory=Future)
 
 
@@ -47,7 +48,7 @@ class Writer:
         self._head_lock = threading.Lock()  # to change a head
         self.flush_lock = threading.RLock()
         # What queries see of the heads. A request appears in it whole.
-        self._published: dict[Service, tuple[Segment, ...]] = {}
+        self._published: dict[Service, tuple[AnySegment, ...]] = {}
         self._sizes: dict[Service, int] = {}
         self.head_bytes = 0
         self._changed = threading.Condition()
@@ -82,11 +83,11 @@ class Writer:
         if self._thread.is_alive():
             self._thread.join()
 
-    def segments(self) -> dict[Service, tuple[Segment, ...]]:
+    def segments(self) -> dict[Service, tuple[AnySegment, ...]]:
         with self._changed:
             return dict(self._published)
 
-    def submit(self, tenant: str, entries: list[Entry]) -> Future[Receipt]:
+    def submit(self, tenant: str, entries: Entries) -> Future[Receipt]:
         """Waits while the head is full."""
         if not self._options.background and self.head_bytes > self._options.head_bytes // 2:
             self.flush_due()
@@ -99,7 +100,7 @@ class Writer:
             )
             if self._refusal or not has_room:
                 raise UnavailableError(
-                    self._refusal or "the server is busy: profiles arrive faster than it can flush"
+                    self._refusal or "the server is busy: data arrives faster than it can flush"
                 )
             self._requests.put(request)
         return request.future
@@ -128,7 +129,7 @@ class Writer:
                     self._requests.put(None)
                     break
                 group.append(request)
-                size += sum(len(entry.pprof) for entry in request.entries)
+                size += body_bytes(request.entries)
         return group
 
     def _commit(self, group: list[_Request]) -> None:
@@ -141,18 +142,16 @@ class Writer:
             if entries:
                 self._apply(sequence, request.tenant, received, entries)
                 sequence += 1
-            negative = sum(entry.negative_samples for entry in entries)
-            repeated = len(request.entries) - len(entries)
-            request.future.set_result(Receipt(len(entries), repeated, negative))
+            request.future.set_result(_receipt(request.entries, entries))
         if self.head_bytes > self._options.head_bytes // 2:
             self.wants_flush.set()
 
-    def _append(self, group: list[_Request], received: int) -> tuple[int, list[list[Entry]]]:
+    def _append(self, group: list[_Request], received: int) -> tuple[int, list[Entries]]:
         """The first record's number, and each request's entries but for the repeated ones."""
         self._check_running()
         known = self._known_keys(group, received - RETRY_WINDOW)
         taken: dict[bytes, int] = {}
-        fresh: list[list[Entry]] = [[] for _ in group]
+        fresh: list[Entries] = [[] for _ in group]
         for request, entries in zip(group, fresh, strict=True):
             for entry in request.entries:
                 if entry.retry_key not in known and entry.retry_key not in taken:
@@ -200,7 +199,7 @@ class Writer:
         if self.is_halted:
             raise UnavailableError(self._refusal)
 
-    def _apply(self, sequence: int, tenant: str, received: int, entries: list[Entry]) -> None:
+    def _apply(self, sequence: int, tenant: str, received: int, entries: Entries) -> None:
         with self._head_lock:
             self._check_running()
             services = [(tenant, entry.service) for entry in entries]
@@ -287,14 +286,29 @@ class Writer:
                 self._heads[service].drop(len(segments), list(keys[service]))
             self._publish(services)
 
-    def _write_blocks(self, added: list[NewBlock], service: Service, sealed: list[Segment]) -> None:
+    def _write_blocks(
+        self, added: list[NewBlock], service: Service, sealed: list[AnySegment]
+    ) -> None:
         blocks, by_day = self._archive.blocks, defaultdict(list)
         for segment in sealed:
-            by_day[segment.day].append(segment)
+            by_day[type(segment), segment.day].append(segment)
         for same_day in by_day.values():
             runs = [segment.run() for segment in same_day]
             for batch in batches(runs, self._options.task_bytes // 2):
                 size = min(sum(run.shape.merge_bytes for run in batch), self._options.task_bytes)
                 with blocks.budget.reserve(size, timeout=600):
                     received = self.last_push[service]
-                    added.append(blocks.write(service, received, merge_runs(batch, Cancel())))
+                    added.append(blocks.write_merged(service, received, batch, Cancel()))
+
+
+def _receipt(given: Entries, stored: Entries) -> Receipt:
+    def rows(entries: Entries, *signals: str) -> int:
+        parts = (entry for entry in entries if isinstance(entry, ExportPart))
+        return sum(len(part.traces) for part in parts if part.export.signal in signals)
+
+    profiles = [entry for entry in stored if isinstance(entry, Entry)]
+    repeated = sum(isinstance(entry, Entry) for entry in given) - len(profiles)
+    negative = sum(entry.negative_samples for entry in profiles)
+    spans, logs = rows(stored, "traces"), rows(stored, "logs")
+    repeated_rows = rows(given, "traces", "logs") - spans - logs
+    return Receipt(len(profiles), repeated, negative, spans, logs, repeated_rows)

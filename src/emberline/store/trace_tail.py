@@ -1,0 +1,45 @@
+"""The newest spans and log records of one service and day, in the head."""
+
+from dataclasses import dataclass
+
+from emberline.model.traces import TracesBuilder
+from emberline.store.exports import ExportPart
+from emberline.store.options import DAY
+from emberline.store.trace_run import MemoryTraces
+
+
+@dataclass(frozen=True, eq=False)
+class TraceSegment:
+    """A tail at one moment."""
+
+    day: int
+    start: int
+    end: int
+    first_sequence: int
+    last_sequence: int
+    nbytes: int
+    traces: MemoryTraces
+
+    def run(self) -> MemoryTraces:
+        return self.traces
+
+
+class TraceTail:
+    def __init__(self, day: int, sequence: int) -> None:
+        self._day, self._rows = day, TracesBuilder()
+        self._start, self._end = (day + 1) * DAY, 0
+        self._first_sequence = self._last_sequence = sequence
+
+    def add(self, sequence: int, part: ExportPart) -> None:
+        self._rows.add(part.traces)
+        times = part.traces.rows["time"]
+        self._start = min(self._start, int(times.min()))
+        self._end = max(self._end, int(times.max()) + 1)
+        self._last_sequence = sequence
+
+    def segment(self) -> TraceSegment:
+        traces, sequences = self._rows.view(), (self._first_sequence, self._last_sequence)
+        size = 2000 + traces.nbytes + 16 * len(traces.texts)
+        return TraceSegment(
+            self._day, self._start, self._end, *sequences, size, MemoryTraces(traces)
+        )
