@@ -11,6 +11,7 @@ kernels = [
   '_core/attributes.py',
   '_core/buffer.py',
   '_core/context.py',
+  '_core/fence.py',
   '_core/log_encoder.py',
   '_core/log_message.py',
   '_core/log_queue.py',
@@ -20,6 +21,7 @@ kernels = [
   '_core/span.py',
   '_core/span_queue.py',
   '_core/storage.py',
+  '_core/ties.py',
   '_core/tracer.py',
   '_core/values.py',
   '_core/writer.py',
@@ -57,4 +59,5 @@ endforeach
 
 install_subdir('src/emberline_sdk', install_dir: py.get_install_dir(),
   install_tag: 'python-runtime', exclude_files: kernels,
-  exclude_directories: ['__pycache__', '_core/__pycache__', '_export/__pycache__'])
+  exclude_directories: ['__pycache__', '_core/__pycache__', '_export/__pycache__',
+    '_profile/__pycache__'])

@@ -19,6 +19,7 @@ def environment(url: str, **extra: str) -> dict[str, str]:
         **{name: value for name, value in os.environ.items() if name[:3] not in ("OTE", "DD_")},
         "OTEL_EXPORTER_OTLP_ENDPOINT": url,
         # The OpenTelemetry SDK's own 2,048 would drop most of a round.
+        "OTEL_PROFILES_EXPORTER": "none",
         "OTEL_BSP_MAX_QUEUE_SIZE": "65536",
         "OTEL_BLRP_MAX_QUEUE_SIZE": "65536",
         **extra,

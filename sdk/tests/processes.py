@@ -16,7 +16,8 @@ PROGRAMS = Path(__file__).with_name("programs")
 
 
 def environment(variables):
-    ours = ("OTEL_", "DD_", "GENEVA_")
+    ours = ("OTEL_", "DD_", "GENEVA_", "PYROSCOPE_")
+    variables = {"OTEL_PROFILES_EXPORTER": "none"} | variables
     return {name: value for name, value in os.environ.items() if not name.startswith(ours)} | {
         name: str(value) for name, value in variables.items()
     }

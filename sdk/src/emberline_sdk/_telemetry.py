@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 import uuid
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opentelemetry import trace
 
@@ -16,7 +16,11 @@ from emberline_sdk._core.span_queue import SpanQueue
 from emberline_sdk._diagnostics import logger
 from emberline_sdk._export.choice import make_exporters
 from emberline_sdk._export.worker import Worker
+from emberline_sdk._profile import start_sampler
 from emberline_sdk._provider import TracerProvider
+
+if TYPE_CHECKING:
+    from emberline_sdk._profile.sampler import Sampler
 
 _POOL_CAPACITY = 16_384
 
@@ -32,6 +36,7 @@ class Telemetry:
         self._resource: dict[str, str] = {}
         self._recorder: Recorder | None = None
         self._handler: _handler.LogHandler | None = None
+        self._sampler: Sampler | None = None
 
     def flush(self, timeout: float | None = None) -> bool:
         """Send everything recorded so far, waiting up to `timeout` seconds.
@@ -44,7 +49,10 @@ class Telemetry:
         """Flush, and stop for good. What is not sent in time is lost. Also happens at exit."""
         if self._handler is not None:
             logging.root.removeHandler(self._handler)
-        return self._finish(timeout, stop=True)
+        is_sent = self._finish(timeout, stop=True)
+        if self._sampler is not None:
+            self._sampler.shutdown()
+        return is_sent
 
     @property
     def lost(self) -> dict[str, int]:
@@ -70,6 +78,9 @@ class Telemetry:
             self._workers["logs"] = Worker("logs", logs, exporters, _settings.schedule("LOGS"))
             self._handler = _handler.LogHandler(logs, _settings.attribute_limits("LOGRECORD"))
         self._recorder = Recorder(spans, _settings.span_limits(), _settings.sampler())
+        self._sampler = start_sampler(self._resource)
+        if self._sampler is not None:
+            self._recorder.tie_with(self._sampler.ties)
 
         self._start_workers()
         os.register_at_fork(after_in_child=self._after_fork)

@@ -1,6 +1,7 @@
 """The current span, kept where the OpenTelemetry API looks for it, and the ids of spans."""
 
 import os
+from collections.abc import Callable
 from contextvars import Token
 from typing import Any
 
@@ -36,6 +37,7 @@ _VARIABLE = cython.declare(object, _find_variable())
 _SPAN_KEY = cython.declare(
     object, next(iter(trace.set_span_in_context(trace.INVALID_SPAN, api.Context())))
 )
+_runtime = cython.declare(object, None)  # set if something must see each attach and detach
 _random_state = cython.declare(u64[4])
 
 
@@ -69,6 +71,8 @@ def make_current(span: object) -> object:
     )
     PyDict_Update(context, _current_context())
     PyDict_SetItem(context, _SPAN_KEY, span)
+    if _runtime is not None:
+        return _runtime.attach(context)
     return api.attach(context) if _VARIABLE is None else PyContextVar_Set(_VARIABLE, context)
 
 
@@ -77,9 +81,19 @@ def restore(token: Any) -> None:
         api.detach(token)
         return
     try:
-        PyContextVar_Reset(_VARIABLE, token)
+        if _runtime is None:
+            PyContextVar_Reset(_VARIABLE, token)
+        else:
+            _runtime.detach(token)
     except (ValueError, RuntimeError) as error:
         warn_once("a span was left in another task or thread than it was entered in: %s", error)
+
+
+def replace_runtime(wrap: Callable[[Any], Any]) -> Any:
+    """Put what `wrap` makes of the API's runtime context in its place."""
+    global _runtime
+    _runtime = api._RUNTIME_CONTEXT = wrap(api._RUNTIME_CONTEXT)
+    return _runtime
 
 
 def read_span_context(span_context: Any, identity: IdentityPointer) -> None:

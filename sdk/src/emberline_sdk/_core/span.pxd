@@ -21,6 +21,7 @@ cdef class Recorder:
     cdef bint sample_all
     cdef u64 sample_below
     cdef u32 forks  # between the first process and this one
+    cdef object ties  # None unless samples are tied to spans
 
     # Where an event or a link is put together.
     cdef Buffer message
@@ -38,6 +39,8 @@ cdef class Span:
     cdef Identity identity
     cdef u64 parent_id
     cdef bint remote_parent
+    cdef Span root  # the local root above this span, kept only if samples are tied
+    cdef bint is_tied  # a thread has been tagged with this span
     cdef object trace_state  # None if it is empty
     cdef str trace_state_header
     cdef object span_context  # made when first asked for
@@ -59,3 +62,4 @@ cdef class Span:
 
 
 cdef object identify(object span, IdentityPointer identity)
+cdef Span local_root(Span span)

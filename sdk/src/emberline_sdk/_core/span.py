@@ -77,6 +77,9 @@ class Recorder:
         release(cython.address(self.message))
         clear_attributes(cython.address(self.message_attributes), 0)
 
+    def tie_with(self, ties: object) -> None:
+        self.ties = ties
+
     def after_fork(self) -> None:
         """Leave the spans that are open now to the parent, which will end them too."""
         self.forks += 1
@@ -282,6 +285,8 @@ class Span:
         if not storage:
             return
         self.storage = cython.NULL
+        if self.is_tied:
+            self.recorder.ties.release(self)
         queue: SpanQueue = self.recorder.queue
         if self.forks != self.recorder.forks:
             queue.pool.give_back(storage)
@@ -334,6 +339,11 @@ def identify(span: Any, identity: IdentityPointer) -> object:
             warn_once("ignored a current span with no usable context: %r", error)
     identity[0] = Identity(0, 0, 0, 0, False)
     return None
+
+
+def local_root(span: Span) -> Span:
+    """The first of a span's ancestors in this process, or itself. None if that is not known."""
+    return span.root if span.parent_id and not span.remote_parent else span
 
 
 def storage_uses(span: Span) -> int:

@@ -14,7 +14,7 @@ from cython.cimports.emberline_sdk._core.context import (
     span_in,
 )
 from cython.cimports.emberline_sdk._core.native import now_ns, u8, u32
-from cython.cimports.emberline_sdk._core.span import Recorder, Span, identify
+from cython.cimports.emberline_sdk._core.span import Recorder, Span, identify, local_root
 from cython.cimports.emberline_sdk._core.values import clean_text, clean_time
 from opentelemetry import trace
 
@@ -94,7 +94,10 @@ class Tracer:
         """Give the span its parent, its ids and the sampler's decision."""
         parent: Identity = Identity(0, 0, 0, 0, False)
         try:
-            trace_state: Any = identify(span_in(context), cython.address(parent))
+            above = span_in(context)
+            if self.recorder.ties is not None and type(above) is Span:
+                span.root = local_root(cython.cast(Span, above))
+            trace_state: Any = identify(above, cython.address(parent))
             if trace_state is not None:
                 span.trace_state_header = clean_text(trace_state.to_header())
                 span.trace_state = trace_state
