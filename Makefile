@@ -30,8 +30,14 @@ build/checked-venv/installed: .venv/requirements pyproject.toml
 		-Csetup-args=-Dchecked=true
 	touch $@
 
-## run: the server, and an example service that sends it profiles
-run: install
+.venv/sdk: .venv/requirements sdk/pyproject.toml sdk/meson.build \
+		$(shell find sdk/src -name '*.py' -o -name '*.pxd')
+	$(BIN)/python -m pip install --quiet --no-build-isolation --no-deps --force-reinstall ./sdk \
+		-Cbuild-dir=$(CURDIR)/build/sdk
+	touch $@
+
+## run: the server, and an example service that sends it profiles, spans and logs
+run: install .venv/sdk
 	@exec $(BIN)/python examples/run.py $(ARGS)
 
 ## test: everything that needs no toolchain but Python's
@@ -63,7 +69,7 @@ $(SERVICES)/bin/minio:
 	touch $@
 
 ## test-ui: the page's journeys in Chromium, which must be installed
-test-ui: checked .venv/playwright
+test-ui: checked .venv/playwright .venv/sdk
 	$(CHECKED)/python -m pytest tests/ui $(ARGS)
 
 .venv/playwright: .venv/requirements tests/ui/requirements.txt

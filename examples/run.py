@@ -1,42 +1,70 @@
-"""`make run`: the server, and both versions of the example shop sending it profiles.
+"""`make run`: the server, both versions of the example shop, and the shop's customers.
 
 Arguments go to `emberline serve`. Ctrl-C stops everything.
 """
 
+import os
 import re
 import signal
 import subprocess
 import sys
+import threading
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from customers import visit
 from shop import VERSIONS
 
 HINT = """
-The example service "shop" is running in versions 1.0 and 1.1; its first profiles arrive
-within 10 seconds. Open {url} to see what made 1.1 slower. Ctrl-C stops everything.
+The example service "shop" runs in versions 1.0 and 1.1, and sends its first profiles, spans and
+logs within 10 seconds. Open {url} to see what made 1.1 slower, and why one
+checkout in twenty is slow. Ctrl-C stops everything.
 """
 
 
+def start(running: ExitStack, *arguments: str, **variables: str) -> subprocess.Popen[str]:
+    """In a session of its own, a process gets one signal, from here, and not Ctrl-C as well."""
+    # The shop must talk to this server alone, whatever the shell has set for other programs.
+    ours = ("OTEL_", "PYROSCOPE_")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    process = subprocess.Popen(
+        [sys.executable, *arguments],
+        env=kept | variables,
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+    running.enter_context(process)
+    running.callback(process.terminate)
+    return process
+
+
+def open_shops(running: ExitStack, url: str) -> dict[str, str]:
+    """The address of each version."""
+    shop = str(Path(__file__).with_name("shop.py"))
+    variables = {"OTEL_EXPORTER_OTLP_ENDPOINT": url, "no_proxy": "*", "NO_PROXY": "*"}
+    shops = {name: start(running, shop, "--version", name, **variables) for name in VERSIONS}
+    addresses = {name: next(one.stdout or iter(()), "").strip() for name, one in shops.items()}
+    if not all(addresses.values()):
+        sys.exit("The example shop did not start.")
+    return addresses
+
+
 def main() -> int:
-    command = [sys.executable, "-m", "emberline", "serve", *sys.argv[1:]]
-    # In a session of its own, the server gets one signal, from here, and not Ctrl-C as well.
-    server = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: server.terminate())
-    shops: list[subprocess.Popen[bytes]] = []
-    try:
+        signal.signal(number, signal.default_int_handler)
+    # The shops stop first, so that the server gets what they still hold.
+    with suppress(KeyboardInterrupt), ExitStack() as running:
+        server = start(running, "-m", "emberline", "serve", *sys.argv[1:])
+        url = ""
         for line in server.stdout or ():
             print(line, end="", flush=True)
-            if not shops and (address := re.search(r"https?://\S+", line)):
+            if not url and (address := re.search(r"https?://\S+", line)):
                 url = address.group()
-                shop = [sys.executable, str(Path(__file__).with_name("shop.py")), "--server", url]
-                shops = [subprocess.Popen([*shop, "--version", version]) for version in VERSIONS]
             if line.lstrip().startswith("auth"):
+                threading.Thread(target=visit, args=[open_shops(running, url)], daemon=True).start()
                 print(HINT.format(url=url), flush=True)
-    finally:
-        for process in (*shops, server):
-            process.terminate()
-            process.wait()
+        server.wait()
     return server.returncode
 
 

@@ -1,6 +1,6 @@
-"""A small shop that serves made-up customers, profiled by the `pyroscope-io` client.
+"""A small web shop, written against OpenTelemetry's API and run on Emberline's SDK.
 
-    python examples/shop.py --version 1.1
+    OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:4040 python examples/shop.py --version 1.1
 
 Version 1.1 adds coupons, and checks them in a needlessly slow way.
 """
@@ -8,15 +8,26 @@ Version 1.1 adds coupons, and checks them in a needlessly slow way.
 import argparse
 import contextlib
 import hashlib
+import logging
+import os
 import random
-import time
-from collections.abc import Callable
+import socket
 from dataclasses import dataclass
 
-import pyroscope
+import emberline_sdk
+import uvicorn
+from opentelemetry import propagate, trace
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 VERSIONS = ("1.0", "1.1")
 WORDS = ("red", "oak", "lamp", "desk", "wool", "rug", "tall", "mug", "iron", "shelf")
+
+log = logging.getLogger("shop")
+tracer = trace.get_tracer("shop")
 
 
 @dataclass(frozen=True)
@@ -28,7 +39,7 @@ class Product:
 CATALOG = [
     Product(" ".join(random.sample(WORDS, 3)), random.randrange(100, 50_000)) for _ in range(1500)
 ]
-COUPONS = [f"save-{number:05}" for number in range(60_000)]
+COUPONS = [f"save-{number:06}" for number in range(900_000)]
 
 
 def score(product: Product, words: list[str]) -> int:
@@ -47,11 +58,11 @@ def render_page(products: list[Product]) -> str:
     return "".join(f"<li>{item.name}: {format_price(item.cents)}</li>" for item in products)
 
 
-def sign_receipt(page: str) -> bytes:
+def sign_receipt(page: str, rounds: int) -> str:
     digest = page.encode()
-    for _ in range(2000):
+    for _ in range(rounds):
         digest = hashlib.sha256(digest).digest()
-    return digest
+    return digest.hex()
 
 
 def validate_coupon(code: str) -> bool:
@@ -64,42 +75,97 @@ def validate_coupon(code: str) -> bool:
 
 
 class Shop:
-    def __init__(self, version: str) -> None:
+    def __init__(self, version: str, signing_rounds: int = 4000) -> None:
         self.has_coupons = version != VERSIONS[0]
+        self.signing_rounds = signing_rounds
 
-    def browse(self) -> None:
-        render_page(CATALOG)
+    async def browse(self, request: Request) -> Response:
+        with tracer.start_as_current_span("render", attributes={"products": len(CATALOG)}):
+            return HTMLResponse(render_page(CATALOG))
 
-    def search(self) -> None:
-        render_page(rank_products(random.sample(WORDS, 2))[:200])
+    async def search(self, request: Request) -> Response:
+        words = request.query_params.get("q", "").split()
+        with tracer.start_as_current_span("rank", attributes={"words": words}):
+            found = rank_products(words)[:200]
+        log.info("showing %d products for %s", len(found), " ".join(words))
+        with tracer.start_as_current_span("render", attributes={"products": len(found)}):
+            return HTMLResponse(render_page(found))
 
-    def checkout(self) -> None:
-        if self.has_coupons:
-            validate_coupon(f"SAVE{random.randrange(99_999):05}")
-        sign_receipt(render_page(random.sample(CATALOG, 5)))
+    async def checkout(self, request: Request) -> Response:
+        with tracer.start_as_current_span("load cart"):
+            cart = rank_products([request.query_params.get("q", "")])[:5]
+        cents = sum(item.cents for item in cart)
+        log.info("the cart comes to %s", format_price(cents), extra={"items": len(cart)})
+        if self.has_coupons and (code := request.query_params.get("coupon")):
+            with tracer.start_as_current_span("apply coupon", attributes={"coupon": code}):
+                if validate_coupon(code):
+                    cents -= cents // 10
+                    log.info("coupon %s takes 10%% off", code)
+                else:
+                    log.warning("coupon %s is unknown", code)
+        with tracer.start_as_current_span("charge card", attributes={"cents": cents}) as span:
+            if request.query_params.get("card") == "foreign":
+                span.set_status(trace.StatusCode.ERROR, "the bank did not answer")
+                log.error("could not charge %s: the bank did not answer", format_price(cents))
+                return HTMLResponse("Please try again.", status_code=502)
+            signature = sign_receipt(render_page(cart), self.signing_rounds)
+        log.info("charged %s", format_price(cents), extra={"receipt": signature[:12]})
+        return HTMLResponse(signature)
 
 
-def handle_request(handler: Callable[[], None]) -> None:
-    with pyroscope.tag_wrapper({"endpoint": f"/{handler.__name__}"}):
-        handler()
+def traced(shop: Shop) -> ASGIApp:
+    """A span for each request. `opentelemetry-instrument` can add these to a program for you."""
+    routes = [
+        Route("/products", shop.browse),
+        Route("/search", shop.search),
+        Route("/checkout", shop.checkout, methods=["POST"]),
+    ]
+    paths = {route.path for route in routes}
+    app = Starlette(routes=routes)
+
+    async def handle_request(scope: Scope, receive: Receive, send: Send) -> None:
+        async def note_status(message: Message) -> None:
+            if status := message.get("status"):
+                span.set_attribute("http.response.status_code", status)
+                if status >= 500:
+                    span.set_status(trace.StatusCode.ERROR)
+            await send(message)
+
+        method, path = scope["method"], scope["path"]
+        with tracer.start_as_current_span(
+            f"{method} {path}" if path in paths else method,
+            propagate.extract(Request(scope).headers),
+            trace.SpanKind.SERVER,
+            {"http.request.method": method, "url.path": path},
+        ) as span:
+            await app(scope, receive, note_status)
+
+    return handle_request
+
+
+def serve(shop: Shop, port: int = 0) -> None:
+    """Prints its address first."""
+    log.setLevel(logging.INFO)
+    log.addHandler(logging.NullHandler())
+    listener = socket.create_server(("127.0.0.1", port))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    print(f"http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
+    config = uvicorn.Config(traced(shop), lifespan="off", log_level="warning", access_log=False)
+    with contextlib.suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listener])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--version", choices=VERSIONS, default=VERSIONS[-1])
-    parser.add_argument("--server", default="http://127.0.0.1:4040")
+    parser.add_argument("--port", type=int, default=0, help="by default, any that is free")
     arguments = parser.parse_args()
-    pyroscope.configure(
-        application_name="shop",
-        server_address=arguments.server,
-        tags={"version": arguments.version},
-        upload_interval=5,
-    )
-    shop = Shop(arguments.version)
-    with contextlib.suppress(KeyboardInterrupt):
-        while True:
-            handle_request(random.choice((shop.browse, shop.search, shop.checkout)))
-            time.sleep(random.expovariate(50))
+    os.environ["OTEL_SERVICE_NAME"] = "shop"
+    os.environ["OTEL_RESOURCE_ATTRIBUTES"] = f"version={arguments.version}"
+    os.environ.setdefault("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:4040")
+    os.environ.setdefault("PYROSCOPE_UPLOAD_INTERVAL", "3")
+    emberline_sdk.configure()
+    serve(Shop(arguments.version), arguments.port)
 
 
 if __name__ == "__main__":

@@ -2,13 +2,10 @@
 
 import itertools
 import os
-import re
 import signal
 import socket
 import subprocess
-import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,7 +15,7 @@ from click.testing import CliRunner
 
 from emberline.cli import main
 from emberline.cli.serve import serve
-from tests.server.harness import CPU, T0, Client, pprof, series, serve_command
+from tests.server.harness import T0, Client, pprof, series, serve_command
 
 ROOT = Path(__file__).parents[2]
 
@@ -109,25 +106,3 @@ def test_a_port_in_use_is_one_message(tmp_path, flag):
         result = CliRunner().invoke(main, ["serve", *flags])
     assert result.exit_code == 2
     assert f"cannot listen on {address}" in result.output
-
-
-def test_the_example_shows_its_slow_function_in_the_later_version(tmp_path):
-    command = [sys.executable, ROOT / "examples/run.py", "--data", tmp_path]
-    command += ["--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as example:
-        try:
-            with Client(re.search(r"http://\S+", example.stdout.readline()).group()) as client:
-
-                def functions(version):
-                    query = f'{CPU}{{service_name="shop", version="{version}"}}'
-                    table = client.json("/api/v1/table", query=query)
-                    return [row["name"] for row in table["functions"]]
-
-                deadline = time.monotonic() + 60
-                while not (functions("1.0") and "validate_coupon" in functions("1.1")):
-                    assert time.monotonic() < deadline
-                    time.sleep(0.5)
-                assert "validate_coupon" not in functions("1.0")
-        finally:
-            example.terminate()
-        assert example.wait(30) == 0

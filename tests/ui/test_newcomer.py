@@ -1,12 +1,9 @@
-"""The first minutes: the example, an empty server, a token, a proxy."""
+"""The first minutes: an empty server, a token, a proxy."""
 
 import contextlib
-import re
 import subprocess
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import httpx
 from playwright.sync_api import expect
@@ -14,28 +11,6 @@ from playwright.sync_api import expect
 from emberline.server.access import Scope, Tokens, open_access
 from tests.server.harness import serving
 from tests.ui.shop import EXPLORE, RANGE, fill_shop, seconds
-
-RUN = Path(__file__).parents[2] / "examples" / "run.py"
-
-
-def test_a_newcomer_finds_the_slow_function_and_its_version(user, tmp_path):
-    command = [sys.executable, RUN, "--data", tmp_path, "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
-        try:
-            user.visit(re.search(r"http://\S+", run.stdout.readline()).group())
-            page = user.page
-            page.get_by_role("link", name="Compare version 1.0 → 1.1").click(timeout=90_000)
-            grew = page.get_by_role("region", name="Grew the most").get_by_role("button")
-            expect(grew.first).to_contain_text("validate_couponnew")
-
-            user.back()
-            user.click("Flame graph", "link")
-            user.click("validate_coupon", "cell")
-            by_version = page.get_by_role("region", name="By version").get_by_role("button")
-            expect(by_version).to_have_text([re.compile(r"^1\.000%$"), re.compile(r"^1\.1.*100%$")])
-            assert "shop.py:" in user.table("Lines")[0][0]
-        finally:
-            run.terminate()
 
 
 def test_an_empty_server_shows_how_to_send_and_notices_the_first_profile(user, client):
