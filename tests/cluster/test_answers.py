@@ -42,7 +42,7 @@ def answers(client):
     fixed = {"from": T0 - DAY, "until": T0 + 30 * DAY}
     responses = [client.get(path, params=fixed | asked) for path, asked in QUESTIONS]
     assert [response.text for response in responses if response.status_code != 200] == []
-    return [response.text for response in responses], client.all_series()
+    return [*(response.text for response in responses), client.all_series()]
 
 
 @pytest.fixture(scope="module")
@@ -61,9 +61,10 @@ def test_pushes_at_either_server_give_the_answers_of_a_single_process(cluster, t
         ]
         assert {response.result().status_code for response in sent} == {200}
         promised = time.monotonic() + 30
-        expected = answers(single)
+        expected, everything = answers(single), single.stacks()
     for client in cluster.clients:
-        eventually(lambda: answers(client) == expected, promised - time.monotonic())  # noqa: B023
+        eventually(lambda: client.stacks() == everything, promised - time.monotonic())  # noqa: B023
+        assert answers(client) == expected
     first = cluster.servers[0]
     tasks = first.metric("emberline_dask_tasks_total")
     assert answers(first.client) == expected

@@ -209,7 +209,7 @@ def test_a_large_block_is_plain_parquet(one, monkeypatch):
 def test_a_damaged_block_is_named_and_can_be_given_up(one, location):
     flushed(one, {"a": 1})
     (key,) = one.home.sizes("blocks")
-    one.home.put(f"blocks/{key}", b"x" + one.home.get(f"blocks/{key}")[1:])
+    one.home.put(f"blocks/{key}", one.home.get(f"blocks/{key}")[:-1] + b"x")
     with pytest.raises(DamagedError, match=key.partition("/")[0]):
         stored(one)
     drop_blocks(location, check(location).damaged_blocks)
