@@ -73,8 +73,9 @@ def test_trees_that_exceed_the_memory_give_the_same_graphs(base, new, limit, pat
     assert nodes_of(sandwich(tight, "a", limit).callers) == nodes_of(
         sandwich(roomy, "a", limit).callers
     )
-    expected = nodes_of(diff_graph(roomy, selection_of(*new), limit, path, skip))
-    assert nodes_of(diff_graph(tight, cramped(*new), limit, path, skip)) == expected
+    expected = diff_graph(roomy, selection_of(*new), limit, path, skip)
+    found = diff_graph(tight, cramped(*new), limit, path, skip)
+    assert (nodes_of(found), list(found.weight)) == (nodes_of(expected), list(expected.weight))
 
 
 def test_a_stack_that_is_small_in_every_group_and_large_in_sum_is_found():
