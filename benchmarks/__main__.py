@@ -22,6 +22,7 @@ NEEDS = {
     "jfr": ["javac", "mvn"],
     "readers": [],
     "page": ["chromium"],
+    "cluster": ["micromamba"],
     "sdk": [],
 }
 

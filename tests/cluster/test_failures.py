@@ -85,7 +85,7 @@ def cluster(location, tmp_path):
         yield started
 
 
-def test_nothing_is_lost_or_doubled_whatever_fails(services, cluster):
+def test_nothing_is_lost_or_doubled_whatever_fails(services, cluster, tmp_path):
     dask, (first, second) = cluster.dask, cluster.servers
 
     def uses_workers():
@@ -111,9 +111,11 @@ def test_nothing_is_lost_or_doubled_whatever_fails(services, cluster):
 
         with second.down():
             load.goes_on()
+        load.goes_on()
         with second.frozen():  # past its lease, so that it wakes to find its log taken
             time.sleep(10)
         load.goes_on()
+        assert (tmp_path / "server0.log").read_text().count("recovering the log") >= 1
 
         for service in (services.postgres, services.s3):
             with service.down():

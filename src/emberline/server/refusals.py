@@ -53,7 +53,7 @@ class Refusals:
 
     def add(self, sender: Sender, route: str, error: Exception) -> HttpError:
         """Note an error, and give what the client is to be told of it."""
-        if not isinstance(error, EmberlineError):
+        if not isinstance(error, EmberlineError | OSError):
             _log.error("failed route=%s", route, exc_info=error)
         told = as_http_error(error)
         if told.status != _CLIENT_LEFT:

@@ -7,7 +7,7 @@ import numpy as np
 from cython.cimports.emberline.model.native import ConstI32s, ConstI64s, I32s, I64s, i32, i64
 from cython.cimports.emberline.tree.structs import Candidate, Candidates, I64Rows
 
-from emberline.model.columns import INT64_MAX, Int32s, Int64s, Records, Strings, offsets_of
+from emberline.model.columns import Int32s, Int64s, Records, Strings, offsets_of
 from emberline.tree.flame import REMAINDER, FlameGraph
 from emberline.tree.names import take
 from emberline.tree.records import CANDIDATE
@@ -131,7 +131,6 @@ def lay_out_tree(
     order = np.append(0, 1 + np.argsort(parents[1:].astype(np.int64) << 32 | functions[1:]))
     children = np.bincount(parents[1:], minlength=len(parents))
     weights = _ranking_weights(totals, divisors)
-    weights[0] = min(sum(totals[:, 0].tolist()), INT64_MAX)  # the root's is of all sides
     found = np.zeros(len(parents), CANDIDATE)
     found["total"][:, : len(totals)] = totals.take(order, axis=1).T
     found["own"][:, : len(owns)] = owns.take(order, axis=1).T
