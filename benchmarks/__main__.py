@@ -30,6 +30,8 @@ NEEDS = {
 def command_of(name: str, parts: list[str]) -> list[str]:
     if name == "sdk":
         return ["make", "--no-print-directory", "-C", "sdk", "bench", f"ARGS={' '.join(parts)}"]
+    if name == "cluster":
+        subprocess.run(["make", "--silent", "services"], check=True)
     return [sys.executable, "-m", f"benchmarks.{name}", *parts]
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 
-from benchmarks import stores
+from benchmarks import push, stores
 from benchmarks.harness import report, run_chosen
 from emberline.cluster.migration import migrate
 from emberline.model.query import Query
@@ -17,9 +17,11 @@ from emberline.query.flame import flame_graph
 from emberline.query.stored import select
 from emberline.query.table import function_table
 from emberline.store.store import Store
-from tests.cluster.services import Dask, Services, eventually
+from tests.cluster.deployment import Served
+from tests.cluster.services import Dask, Services, eventually, flags_of
 
 NODES = 16_384
+PUSHES, FEW_SERVICES, MANY_SERVICES = 2400, 4, 104
 Ask = Callable[[Store], list[np.ndarray]]
 
 
@@ -114,5 +116,30 @@ def queries() -> None:
                 report(f"{name}: workers: {workers}", figures, ratio <= 1.5)
 
 
+def pushes() -> None:
+    """One server on MinIO and PostgreSQL, which flushes and compacts by itself meanwhile."""
+    profiles, cpu = push.record_profiles(), []
+    with closing(Services()) as services:
+        for names in (FEW_SERVICES, MANY_SERVICES):
+            bodies = list(push.make_bodies(profiles, PUSHES, names))
+            with closing(
+                Served(services.folder / "log", *flags_of(services.new_location()))
+            ) as server:
+                client = server.wait_until_ready().client
+                everyone, own, start = cpu_seconds(), push.server_cpu(client), time.perf_counter()
+                latencies = push.push_all(client.base_url.port, bodies)
+                seconds, own = time.perf_counter() - start, push.server_cpu(client) - own
+                others = cpu_seconds() - everyone - own
+                assert server.metric("emberline_profiles_stored_total") == PUSHES
+            cpu.append(own / seconds)
+            figures = (
+                f"{PUSHES / seconds:.0f} a second, median {np.median(latencies) * 1e3:.0f} ms;"
+            )
+            figures += f" cores: server {cpu[-1]:.2f}, MinIO and PostgreSQL {others / seconds:.2f}"
+            report(f"pushes to {names} services", figures)
+    each = (cpu[1] - cpu[0]) / (MANY_SERVICES - FEW_SERVICES)
+    report("a service's flushes and merges, on a server", f"{each * 1e3:.1f} ms of CPU a second")
+
+
 if __name__ == "__main__":
-    run_chosen(queries)
+    run_chosen(queries, pushes)

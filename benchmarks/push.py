@@ -77,7 +77,7 @@ def profile_self(port: int) -> None:
     keep_busy(RECORD_SECONDS)
 
 
-def make_bodies(profiles: list[bytes], count: int) -> Iterator[bytes]:
+def make_bodies(profiles: list[bytes], count: int, services: int = SERVICES) -> Iterator[bytes]:
     """As `pyroscope-io` sends them. Each has a time and an id of its own, so none is a retry."""
     for number in range(count):
         # Of a field that is given twice, the last counts.
@@ -86,8 +86,8 @@ def make_bodies(profiles: list[bytes], count: int) -> Iterator[bytes]:
             profiles[number % len(profiles)] + moment,
             sample_id=str(uuid.UUID(int=number)),
             __name__="pushed",
-            service_name=f"service-{number % SERVICES}",
-            pod=f"pod-{number // SERVICES % PODS}",
+            service_name=f"service-{number % services}",
+            pod=f"pod-{number // services % PODS}",
         )
         yield gzip.compress(encode("PushRequest", series=[pushed]), 1)
 
