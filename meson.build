@@ -27,6 +27,8 @@ kernels = [
   'formats/otlp_records.py',
   'formats/pprof_decoder.py',
   'formats/pprof_labels.py',
+  'formats/pprof_locations.py',
+  'formats/pprof_tables.py',
   'formats/pprof_writer.py',
   'formats/wire.py',
 
