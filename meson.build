@@ -41,11 +41,13 @@ kernels = [
 
   # tree
   'tree/children.py',
+  'tree/cutoff.py',
   'tree/descent.py',
   'tree/details.py',
   'tree/freeze.py',
   'tree/heap.py',
   'tree/layout.py',
+  'tree/lookahead.py',
   'tree/merge.py',
   'tree/names.py',
   'tree/stack_cache.py',

@@ -11,7 +11,6 @@ from emberline_baselines.sibling_scan import SiblingScanTree
 from benchmarks import stores, workloads
 from benchmarks.harness import DATA, peak_megabytes, race, report, report_ratio, run_chosen, save
 from emberline.model.columns import Int64s
-from emberline.model.profile import Stacks
 from emberline.model.query import Query
 from emberline.query.flame import flame_graph, sandwich
 from emberline.query.stored import select
@@ -118,19 +117,18 @@ def lines() -> None:
 
 
 def equal_children() -> None:
-    count = 1_000_000
-    stacks = Stacks(np.arange(count, dtype=np.int32), np.arange(count + 1))
-    profile = workloads.profile_of(
-        stacks, np.ones(count, np.int64), workloads.function_names(count)
-    )
-    with tempfile.TemporaryDirectory() as folder, Store.open(folder, stores.ROOMY) as store:
-        stores.push_all(store, [stores.upload(profile, stores.START, "wide")])
-        store.flush()
-        ours = partial(our_levels, store, NODES)
-        names, levels = ours()
-        assert names[1:-1] == sorted(profile.strings.tolist())[1 : NODES + 1]
-        assert levels[1][-3] == count - NODES
-        report("1M equal children", f"{race(ours)[0] * 1e3:9.2f} ms, {peak_megabytes(ours):.0f} MB")
+    for parents, children in (1, 1_000_000), (1000, 1000):
+        profile = workloads.equal_children(parents, children)
+        with tempfile.TemporaryDirectory() as folder, Store.open(folder, stores.ROOMY) as store:
+            stores.push_all(store, [stores.upload(profile, stores.START, "wide")])
+            store.flush()
+            ours = partial(our_levels, store, NODES)
+            names, levels = ours()
+            shown = [names[name] for name in levels[2][3::4] if names[name] != "other"]
+            assert shown == (sorted(profile.strings.tolist())[1:] * parents)[: NODES - parents]
+            assert levels[2][1::4].sum() == -(-len(shown) // children) * children
+            figures = f"{race(ours)[0] * 1e3:9.2f} ms, {peak_megabytes(ours):.0f} MB"
+            report(f"{parents:,} nodes with {children:,} equal children", figures)
 
 
 def main() -> None:

@@ -113,6 +113,14 @@ def profile_of(stacks: Stacks, values: Int64s, names: Strings, lines: int = 1) -
     )
 
 
+def equal_children(parents: int, children: int) -> Profile:
+    """Every parent has the same children, each with the value 1."""
+    frames = np.indices((parents, children), np.int32).reshape(2, -1).T.ravel()
+    stacks = Stacks(frames, 2 * np.arange(parents * children + 1))
+    names = function_names(max(parents, children))
+    return profile_of(stacks, np.ones(len(stacks), np.int64), names)
+
+
 def in_parts(stacks: Stacks, values: Int64s, parts: int) -> Iterator[tuple[Stacks, Int64s]]:
     size = -(-len(stacks) // parts)
     for start in range(0, len(stacks), size):

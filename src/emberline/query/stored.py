@@ -160,6 +160,12 @@ class _Part:
 
     def weigh(self) -> WeightedTree:
         tree = self.run.tree()
+        if isinstance(self.run, Block) and len(self.rows) == 1 and not self.query.filters_samples:
+            # One row that spans its block, as the block's rollup does, leaves nothing to add.
+            chunk, start, length, factor = self.rows[0].tolist()
+            if factor == 1 and 2 * length >= tree.stack_count:
+                values = self.run.prefix_sums(chunk, start, length)
+                return WeightedTree(tree, values, values)
         sums = StackSums(tree.stack_count)
         if self.query.filters_samples:
             for members, samples in read_rows(self.run, self.rows):

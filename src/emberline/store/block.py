@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import xxhash
 
+from emberline.model.columns import Int64s
 from emberline.model.errors import DamagedError
 from emberline.store.budget import Budget, Sized
 from emberline.store.home import Home
@@ -15,6 +16,7 @@ from emberline.store.run import Index, Numbers, Samples, Shape
 from emberline.store.trace_run import TraceShape
 from emberline.tree.frozen import FrozenTree
 from emberline.tree.stack_table import Detail
+from emberline.tree.weigh import StackSums
 
 _Part = TypeVar("_Part", bound=Sized)
 _SHAPES = {"profiles": Shape, "traces": TraceShape}
@@ -117,3 +119,16 @@ class Block(StoredFiles):
 
     def samples(self, chunk: int) -> Samples:
         return self._part(lambda files: files.decode_samples, f"samples-{chunk:04}")
+
+    def prefix_sums(self, chunk: int, start: int, length: int) -> Int64s:
+        """One row of samples, decoded as a WeightedTree has them: the sum before each stack."""
+
+        def load() -> Int64s:
+            row, sums = self.samples(chunk)[start : start + length], StackSums(self.shape.stacks)
+            sums.add(row.stack, row.value)
+            column = sums.into_prefix_sums()
+            column.flags.writeable = False
+            return column
+
+        key = self.info.id, f"samples-{chunk:04}", start
+        return self._budget.cached_value(key, load, self._keep)

@@ -1,7 +1,7 @@
 cimport cython
 
 from emberline.model.native cimport I32s, I64s, i32, i64
-from emberline.tree.structs cimport Cursor, Cursors, Groups, Source
+from emberline.tree.cursors cimport Candidate, Cursor, Cursors, Groups, Source
 
 
 @cython.final
@@ -14,13 +14,16 @@ cdef class Children:
     cdef i32 count
     cdef i32 only_function
     cdef I32s group_of
+    cdef i64[2] total
     cdef Cursors met
-    cdef I32s met_groups
+    cdef I32s met_functions
     cdef i64 met_count
+    cdef bint is_wide
 
     cdef void weigh(self, Cursor* cursors, i64 count) noexcept nogil
     cdef void place(self, Cursor* cursors, i64 count, Cursor* pool) noexcept nogil
-    cdef void prefetch(self, Cursor* cursors, i64 count, i32 step) noexcept nogil
-    cdef i64 own(self, Cursor* cursor) noexcept nogil
+    cdef void add_up(self, Cursor* cursors, Candidate* candidate) noexcept nogil
     cdef void _visit(self, Cursor* cursors, i64 count, Cursor* pool) noexcept nogil
-    cdef void _meet(self, i32 function, Cursor cursor, Cursor* pool) noexcept nogil
+    cdef i64 _after(self, i64 met, Cursor* pool) noexcept nogil
+    cdef void _take(self, i64 count, Cursor* pool) noexcept nogil
+    cdef void _put(self, i64 count, Cursor* pool) noexcept nogil

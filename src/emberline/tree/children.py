@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import cython
 import numpy as np
-from cython.cimports.emberline.model.native import ConstI32s, ConstI64s, U64s, i32, i64, prefetch
-from cython.cimports.emberline.tree.structs import ConstNodes, Cursor, Group, NodePointer, Source
-from cython.cimports.libc.string import memset
+from cython.cimports.emberline.model.native import ConstI32s, ConstI64s, U64s, i32, i64
+from cython.cimports.emberline.tree.cursors import Candidate, Cursor, Group, Source
+from cython.cimports.emberline.tree.structs import ConstNodes, NodePointer
 
 from emberline.model.columns import Int32s, backing
 from emberline.tree.frozen import WeightedTree
@@ -25,28 +25,35 @@ class Children:
 
     def __init__(self, trees: int, functions: int, divisors: Sequence[int]) -> None:
         storage: U64s = np.zeros(trees * cython.sizeof(Source) // 8 + 1, np.uint64)
-        self.owners = [backing(storage)]  # the arrays that `sources` points into
+        self.owners = list[object]()  # the arrays that `sources` points into
+        self.owners.append(backing(storage))
         self.sources = cython.cast(cython.pointer[Source], cython.address(storage[0]))
-        self.source_count = self.count = self.met_count = 0
+        self.source_count = self.count = 0
         self.divisors = np.array([divisors[0], divisors[len(divisors) - 1]], np.int64)
         self.groups = np.empty(functions, GROUP)
-        self.group_of = np.zeros(functions, np.int32)  # by function: its group, plus 1
+        # By function: its group plus 1, 0 if it has none yet, or -1 if it is to have none.
+        self.group_of = np.zeros(functions, np.int32)
         self.only_function = -1
-        # What the first pass met. Unless the node is wider than this, the second reads no tree.
+        self.total = [0, 0]  # of all the groups, by side
+        # Cursors as they are met. Unless a node is wider than this, the second pass reads no tree.
         self.met = np.empty(1024, CURSOR)
-        self.met_groups = np.empty(1024, np.int32)
+        self.met_functions = np.empty(1024, np.int32)
 
     def add_source(
-        self, weighted: WeightedTree, functions: Int32s, side: int, parents: Int32s | None
+        self,
+        weighted: WeightedTree,
+        functions: Int32s,
+        side: int,
+        parents: Int32s | None,
     ) -> None:
         """`functions` maps the tree's names into the merged names. `side` is 0, or 1 in a diff."""
         self.owners += [weighted, functions, parents]
         source: cython.pointer[Source] = self.sources + self.source_count
         self.source_count += 1
         nodes: ConstNodes = weighted.tree.nodes
+        ids: ConstI32s = functions
         values: ConstI64s = weighted.values
         magnitudes: ConstI64s = weighted.magnitudes
-        ids: ConstI32s = functions
         source.nodes = cython.address(nodes[0])
         source.values = cython.address(values[0])
         source.magnitudes = cython.address(magnitudes[0])
@@ -57,6 +64,12 @@ class Children:
             ids = parents
             source.parents = cython.address(ids[0])
 
+    def pass_over(self, functions: Int32s) -> None:
+        """Make no groups for these functions, and again for all others."""
+        self.count = 0
+        backing(self.group_of).fill(0)
+        backing(self.group_of)[functions] = -1
+
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
@@ -66,7 +79,7 @@ class Children:
         side: i32
         for number in range(self.count):
             self.group_of[self.groups[number].function] = 0
-        self.count = self.met_count = 0
+        self.count = self.total[0] = self.total[1] = 0
         self._visit(cursors, count, cython.NULL)
         for number in range(self.count):
             magnitude: cython.pointer[i64] = self.groups[number].magnitude
@@ -83,40 +96,23 @@ class Children:
         self, cursors: cython.pointer[Cursor], count: i64, pool: cython.pointer[Cursor]
     ) -> cython.void:
         """Write in `pool` the cursors of each group that has been given a `next_cursor`."""
-        if self.met_count > self.met.shape[0]:
+        if self.is_wide:
             self._visit(cursors, count, pool)
-            return
-        number: i64
-        for number in range(self.met_count):
-            _put(cython.address(self.groups[self.met_groups[number]]), self.met[number], pool)
+        else:
+            self._put(self.met_count, pool)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def prefetch(self, cursors: cython.pointer[Cursor], count: i64, step: i32) -> cython.void:
-        """For each cursor, ask for the sum before its child number `step`, and the next child."""
+    def add_up(
+        self, cursors: cython.pointer[Cursor], candidate: cython.pointer[Candidate]
+    ) -> cython.void:
+        """Add its cursors' values to a candidate's total, and their own values to its own."""
         position: i64
-        _: i32
-        for position in range(min(count, 32)):
+        for position in range(candidate.cursors):
             source: cython.pointer[Source] = self.sources + cursors[position].source
-            node: NodePointer = source.nodes + cursors[position].node
-            end: NodePointer = node + node.subtree_size
-            node += 1
-            for _ in range(step):
-                node += node.subtree_size * (node < end)
-            prefetch(source.magnitudes + node.first_stack)
-            prefetch(node + node.subtree_size)
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def own(self, cursor: cython.pointer[Cursor]) -> i64:
-        """The part of a cursor's value that goes to no child."""
-        source: cython.pointer[Source] = self.sources + cursor.source
-        if source.parents:
-            return cursor.value if cursor.node == 0 else 0
-        node: NodePointer = source.nodes + cursor.node
-        return source.values[node[1].first_stack] - source.values[node[0].first_stack]
+            candidate.total[source.side] += cursors[position].value
+            candidate.own[source.side] += _own(source, cursors + position)
 
     @cython.cfunc
     @cython.inline
@@ -125,64 +121,110 @@ class Children:
     def _visit(
         self, cursors: cython.pointer[Cursor], count: i64, pool: cython.pointer[Cursor]
     ) -> cython.void:
+        """Meet every child that has samples. Without a `pool`, this is the first pass."""
+        self.is_wide = False
+        met: i64 = 0
         position: i64
         for position in range(count):
-            cursor: Cursor = cursors[position]
+            cursor: cython.pointer[Cursor] = cursors + position
             source: cython.pointer[Source] = self.sources + cursor.source
-            nodes: NodePointer = source.nodes
-            node: i32 = cursor.node
+            node: NodePointer = source.nodes + cursor.node
             if source.parents:
-                if node != 0:
-                    cursor.node = source.parents[node]
-                    self._meet(source.functions[nodes[node].function], cursor, pool)
+                if cursor.node != 0:
+                    self.met[met] = cursor[0]
+                    self.met[met].node = source.parents[cursor.node]
+                    self.met_functions[met] = source.functions[node.function]
+                    met = self._after(met, pool)
                 continue
-            end: i32 = node + nodes[node].subtree_size
+            if node.subtree_size == 1:
+                continue
+            # The cursor knows the sums at both of its ends: only those between children are read.
+            end: NodePointer = node + node.subtree_size
+            before: i64 = cursor.before
+            last: i64 = before + cursor.magnitude
+            if node[1].first_stack != node.first_stack:
+                before = source.magnitudes[node[1].first_stack]
             node += 1
-            while node < end:
-                sibling: i32 = node + nodes[node].subtree_size
-                low: i32 = nodes[node].first_stack
-                high: i32 = nodes[sibling].first_stack
-                cursor.magnitude = source.magnitudes[high] - source.magnitudes[low]
-                if cursor.magnitude != 0:
-                    cursor.value = source.values[high] - source.values[low]
-                    cursor.node = node
-                    self._meet(source.functions[nodes[node].function], cursor, pool)
-                node = sibling
+            while before != last:
+                sibling: NodePointer = node + node.subtree_size
+                after: i64 = last if sibling == end else source.magnitudes[sibling.first_stack]
+                if after != before:
+                    child: cython.pointer[Cursor] = cython.address(self.met[met])
+                    child.value = child.magnitude = after - before
+                    if source.values != source.magnitudes:
+                        child.value = source.values[sibling.first_stack]
+                        child.value -= source.values[node.first_stack]
+                    child.before, child.source = before, cursor.source
+                    child.node = node - source.nodes
+                    self.met_functions[met] = source.functions[node.function]
+                    met = self._after(met, pool)
+                before, node = after, sibling
+        self.met_count = met
+        self._take(met, pool)
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def _meet(self, function: i32, cursor: Cursor, pool: cython.pointer[Cursor]) -> cython.void:
-        if self.only_function >= 0 and function != self.only_function:
-            return
-        group: cython.pointer[Group]
-        if self.group_of[function] == 0:
-            group = cython.address(self.groups[self.count])
-            memset(group, 0, cython.sizeof(Group))
-            group.function = function
-            group.next_cursor = -1
-            self.count += 1
-            self.group_of[function] = self.count
-        group = cython.address(self.groups[self.group_of[function] - 1])
+    def _after(self, met: i64, pool: cython.pointer[Cursor]) -> i64:
+        """The next free place in `met`, which is emptied when it is full."""
+        if met + 1 < self.met.shape[0]:
+            return met + 1
+        self.is_wide = True
+        self._take(met + 1, pool)
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _take(self, count: i64, pool: cython.pointer[Cursor]) -> cython.void:
         if pool:
-            _put(group, cursor, pool)
+            self._put(count, pool)
             return
-        side: i64 = self.sources[cursor.source].side
-        group.total[side] += cursor.value
-        group.magnitude[side] += cursor.magnitude
-        group.cursors += 1
-        if self.met_count < self.met.shape[0]:
-            self.met[self.met_count] = cursor
-            self.met_groups[self.met_count] = self.group_of[function] - 1
-        self.met_count += 1
+        position: i64
+        for position in range(count):
+            function: i32 = self.met_functions[position]
+            number: i32 = self.group_of[function] - 1
+            if number < -1 or (self.only_function >= 0 and function != self.only_function):
+                continue
+            group: cython.pointer[Group]
+            if number < 0:
+                number = self.count
+                self.count += 1
+                self.group_of[function] = self.count
+                group = cython.address(self.groups[number])
+                group.magnitude[0] = group.magnitude[1] = group.cursors = 0
+                group.function, group.next_cursor = function, -1
+            group = cython.address(self.groups[number])
+            side: i64 = self.sources[self.met[position].source].side
+            self.total[side] += self.met[position].value
+            group.magnitude[side] += self.met[position].magnitude
+            group.cursors += 1
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _put(self, count: i64, pool: cython.pointer[Cursor]) -> cython.void:
+        position: i64
+        for position in range(count):
+            number: i32 = self.group_of[self.met_functions[position]] - 1
+            if number >= 0 and self.groups[number].next_cursor >= 0:
+                pool[self.groups[number].next_cursor] = self.met[position]
+                self.groups[number].next_cursor += 1
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _put(group: cython.pointer[Group], cursor: Cursor, pool: cython.pointer[Cursor]) -> cython.void:
-    if group.next_cursor >= 0:
-        pool[group.next_cursor] = cursor
-        group.next_cursor += 1
+def _own(source: cython.pointer[Source], cursor: cython.pointer[Cursor]) -> i64:
+    """The part of a cursor's value that goes to no child."""
+    if source.parents:
+        return cursor.value if cursor.node == 0 else 0
+    node: NodePointer = source.nodes + cursor.node
+    if node.subtree_size == 1:
+        return cursor.value
+    if node[1].first_stack == node.first_stack:
+        return 0
+    return source.values[node[1].first_stack] - source.values[node.first_stack]

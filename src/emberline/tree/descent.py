@@ -4,68 +4,63 @@ Nodes too light to be shown are never expanded, so the work follows the size of 
 that of the trees.
 """
 
+from typing import NamedTuple
+
 import cython
 import numpy as np
-from cython.cimports.emberline.model.native import (
-    ConstI32s,
-    I32s,
-    I64s,
-    U64s,
-    i32,
-    i64,
-    u64,
-)
+from cython.cimports.emberline.model.native import I32s, i32, i64
 from cython.cimports.emberline.tree.children import Children
-from cython.cimports.emberline.tree.heap import Heap
-from cython.cimports.emberline.tree.structs import (
-    BUCKETS,
+from cython.cimports.emberline.tree.cursors import (
+    CLASSES,
+    SCOUTS,
     Candidate,
     Candidates,
     Cursor,
     Cursors,
     Group,
     HeapEntry,
+    class_of,
 )
-from cython.cimports.libc.stdint import INT64_MAX
+from cython.cimports.emberline.tree.cutoff import Cutoff
+from cython.cimports.emberline.tree.heap import Heap
+from cython.cimports.emberline.tree.lookahead import Lookahead
+from cython.cimports.libc.stdint import INT32_MAX, INT64_MAX
 from cython.cimports.libc.string import memcpy, memset
 
-from emberline.model.columns import Bools, Int32s, Int64s, Records, backing, grown
+from emberline.model.columns import Int32s, Records, backing, grown
+from emberline.tree.cutoff import Cut, best
 from emberline.tree.records import CANDIDATE
+
+
+class Found(NamedTuple):
+    candidates: Records
+    root: int
+    cut: Cut
+    nodes: int  # that the cut admits
 
 
 @cython.final
 @cython.cclass
 class Descent:
-    """One search, used once: `start`, any `enter` and `leave_out`, then `run`."""
+    """One search, used once: `start`, any `enter` and `leave_out`, then `run` or `run_to`."""
 
     children: Children
+    cutoff: Cutoff
+    lookahead: Lookahead
     cursors: Cursors
     cursor_count: i64
     candidates: Candidates
     candidate_count: i32
+    tighten_at: i64  # candidates
     root: i32
-    limit: i64
     max_depth: i32
-    left_out: ConstI32s  # among the root's groups
-
-    kept: U64s  # of one expansion: function << 32 | group
-
-    # The candidates by class of weight. At least `limit` are in classes from `floor` up, once
-    # it is above 0, so no lighter node can be shown.
-    buckets: I64s
-    first_in: I32s
-    last_in: I32s
-    floor: i32
-    from_floor: i64
+    waiting: I32s  # by class of weight: the first of a list of candidates not yet expanded
 
     def __init__(self, children: Children) -> None:
-        self.children = children
-        self.candidates = np.empty(1 << 16, CANDIDATE)
-        self.kept = np.empty(children.groups.shape[0], np.uint64)
-        self.buckets = np.zeros(BUCKETS, np.int64)
-        self.first_in = np.zeros(BUCKETS, np.int32)
-        self.last_in = np.zeros(BUCKETS, np.int32)
-        self.left_out = np.empty(0, np.int32)
+        self.children, self.cutoff, self.lookahead = children, Cutoff(INT32_MAX), Lookahead()
+        self.candidates = np.empty(1 << 15, CANDIDATE)
+        self.waiting = np.zeros(CLASSES, np.int32)
+        self.tighten_at, self.max_depth = INT64_MAX, INT32_MAX
 
     def start(self, cursors: Records) -> None:
         """Make the root of these CURSOR records, which the descent then owns."""
@@ -77,15 +72,12 @@ class Descent:
         self.candidate_count = 1
         position: i64
         with cython.nogil:
+            self.children.add_up(self._cursors_of(0), root)
             for position in range(self.cursor_count):
-                cursor: cython.pointer[Cursor] = cython.address(self.cursors[position])
-                root.total[self.children.sources[cursor.source].side] += cursor.value
-                root.own[self.children.sources[cursor.source].side] += self.children.own(cursor)
-                root.weight += min(cursor.magnitude, INT64_MAX - root.weight)
+                root.weight += min(self.cursors[position].magnitude, INT64_MAX - root.weight)
 
     def enter(self, function: i32) -> None:
         """Make the root's child with this function the root. There may be none, as for -1."""
-        self.limit = self.max_depth = 0x7FFFFFFF
         self.children.only_function = function
         if function >= 0:
             with cython.nogil:
@@ -98,63 +90,70 @@ class Descent:
 
     def leave_out(self, count: int, functions: Int32s) -> None:
         """Take from the root its own value, its `count` best children and these functions."""
+        root: cython.pointer[Candidate] = cython.address(self.candidates[self.root])
         with cython.nogil:
-            self.children.weigh(self._cursors_of(self.root), self.candidates[self.root].cursors)
+            self.children.weigh(self._cursors_of(self.root), root.cursors)
         groups = backing(self.children.groups)[: self.children.count]
         gone = np.isin(groups["function"], functions)
-        gone |= count > 0 and _best(groups["magnitude"][:, 0], groups["function"], count)
-        self.left_out = np.flatnonzero(gone).astype(np.int32)
-        root = backing(self.candidates)[self.root]
-        root["total"], root["own"] = groups["total"][~gone].sum(0), 0
-        root["weight"] = groups["magnitude"][~gone, 0].sum()
+        gone |= count > 0 and best(groups["magnitude"][:, 0], groups["function"], count)
+        backing(self.candidates)["weight"][self.root] = groups["magnitude"][~gone, 0].sum()
+        self.children.pass_over(groups["function"][gone])
+        with cython.nogil:
+            self.children.weigh(self._cursors_of(self.root), root.cursors)
+        root.total[0], root.total[1] = self.children.total[0], self.children.total[1]
+        root.own[0] = root.own[1] = 0
 
-    def run(
-        self, limit: i64, least: i64, max_depth: i32
-    ) -> tuple[Records, int, tuple[int, int, int], int]:
-        """Find the `limit` best nodes under the root that weigh `least` or more.
-
-        Returns the candidates, the root among them, the cut and the number of nodes found. The
-        cut (weight, depth, ties) admits all heavier nodes, all as heavy but shallower, and the
-        first `ties` by path of those with just that weight and depth.
-        """
-        backing(self.buckets).fill(0)
-        self.limit, self.floor, self.from_floor = limit, _bucket(least), 0
-        self.max_depth = max_depth
-        self.candidates[self.root].depth = 0
+    def run(self, cutoff: Cutoff, max_depth: i32) -> Found:
+        """Find the best nodes under the root."""
+        least = cutoff.weight
+        first: i32 = self._expand_root(cutoff, max_depth)
+        self.tighten_at = first + 3 * cutoff.limit + 16384
         heap: Heap = Heap()
-        best: HeapEntry = HeapEntry(weight=0, depth=0, candidate=0)
+        last: HeapEntry = HeapEntry(weight=0, depth=0, candidate=0)
         ties: i64 = 0
         child: i32
         with cython.nogil:
-            # Every node above the floor's class is shown, so their order does not matter.
-            self._expand_and_list(self.root)
-            bucket: i32 = BUCKETS - 1
-            while bucket > self.floor:
-                self._expand_bucket(bucket)
-                bucket -= 1
-            found: i64 = self.from_floor - self.buckets[self.floor]
+            self._expand_above_floor(first)
+            found: i64 = cutoff.from_floor - cutoff.in_class[cutoff.floor]
 
-            # The cut falls within that class: there, strictly the best first.
-            child = self.first_in[self.floor]
-            while child != 0:
-                heap.push(self.candidates[child].weight, self.candidates[child].depth, child)
-                child = self.candidates[child].next_in_bucket
-            while found < limit and heap.size > 0 and heap.entries[0].weight >= least:
-                before: HeapEntry = best
-                best = heap.pop()
-                is_tie: cython.bint = best.weight == before.weight and best.depth == before.depth
+            # The cut falls within the floor's class: there, strictly the best first.
+            for child in range(first, self.candidate_count):
+                if class_of(self.candidates[child].weight) == cutoff.floor:
+                    heap.push(self.candidates[child].weight, self.candidates[child].depth, child)
+            while found < cutoff.limit and heap.size > 0:
+                before: HeapEntry = last
+                last = heap.pop()
+                is_tie: cython.bint = last.weight == before.weight and last.depth == before.depth
                 ties = ties + 1 if is_tie else 1
                 found += 1
-                if self.candidates[best.candidate].first_child == 0:
-                    self._expand(best.candidate)
-                    for child in range(
-                        self.candidates[best.candidate].first_child, self.candidate_count
-                    ):
-                        heap.push(self.candidates[child].weight, best.depth + 1, child)
-        if found < limit:
-            best.weight, best.depth = least, max_depth + 1
-        cut = best.weight, best.depth, ties
-        return backing(self.candidates)[: self.candidate_count], self.root, cut, found
+                if self.candidates[last.candidate].first_child == 0:
+                    first = self._expand(last.candidate)
+                    for child in range(first, self.candidate_count):
+                        heap.push(self.candidates[child].weight, last.depth + 1, child)
+        if found < cutoff.limit:
+            last.weight, last.depth = least, max_depth + 1
+        return Found(self._made(), self.root, (last.weight, last.depth, ties), found)
+
+    def run_to(self, limit: int, cut: Cut, max_depth: i32) -> Found:
+        """Find the `limit` nodes that a known cut admits. Level by level is the order of paths."""
+        parent: i32 = self._expand_root(Cutoff(limit, *cut), max_depth)
+        with cython.nogil:
+            while parent < self.candidate_count:
+                self._expand(parent)
+                parent += 1
+        return Found(self._made(), self.root, cut, limit)
+
+    def _made(self) -> Records:
+        return backing(self.candidates)[: self.candidate_count]
+
+    @cython.cfunc
+    def _expand_root(self, cutoff: Cutoff, max_depth: i32) -> i32:
+        self.cutoff, self.max_depth = cutoff, max_depth
+        self.candidates[self.root].depth = 0
+        with cython.nogil:
+            first: i32 = self._expand(self.root)
+        self.children.pass_over(np.empty(0, np.int32))
+        return first
 
     @cython.cfunc
     @cython.inline
@@ -166,104 +165,57 @@ class Descent:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def _expand_bucket(self, bucket: i32) -> i32:
-        """Expand a class, and what that adds to it, in batches whose cache misses overlap."""
-        batch = cython.declare(i32[16])
-        waiting: i32 = self.first_in[bucket]
-        step: i32
+    def _expand_above_floor(self, listed: i32) -> i32:
+        """The order matters only for speed: roughly the heaviest first, and in batches."""
+        batch = cython.declare(i32[SCOUTS])
+        top: i32 = CLASSES - 1
         number: i32
-        while waiting != 0 and bucket > self.floor:
+        while True:
+            while listed < self.candidate_count:
+                number = class_of(self.candidates[listed].weight)
+                self.candidates[listed].next_waiting = self.waiting[number]
+                self.waiting[number] = listed
+                listed += 1
+            while top > self.cutoff.floor and self.waiting[top] == 0:
+                top -= 1
+            if top <= self.cutoff.floor:
+                return 0
             size: i32 = 0
-            while waiting != 0 and size < 16:
-                batch[size] = waiting
-                size += 1
-                waiting = self.candidates[waiting].next_in_bucket
-            for step in range(3):
-                for number in range(size):
-                    cursors: i32 = self.candidates[batch[number]].cursors
-                    self.children.prefetch(self._cursors_of(batch[number]), cursors, step)
+            has_room: cython.bint = True
+            for number in range(top, max(top - 16, self.cutoff.floor), -1):
+                while has_room and size < SCOUTS and self.waiting[number] != 0:
+                    parent: i32 = self.waiting[number]
+                    self.waiting[number] = self.candidates[parent].next_waiting
+                    batch[size] = parent
+                    size += 1
+                    has_room = self.lookahead.add(
+                        self.children.sources,
+                        self._cursors_of(parent),
+                        self.candidates[parent].cursors,
+                    )
+            self.lookahead.fetch()
             for number in range(size):
-                self._expand_and_list(batch[number])
-            waiting = self.candidates[batch[size - 1]].next_in_bucket
-        return 0
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def _expand_and_list(self, parent: i32) -> i32:
-        self._expand(parent)
-        child: i32
-        for child in range(self.candidates[parent].first_child, self.candidate_count):
-            bucket: i32 = _bucket(self.candidates[child].weight)
-            if self.first_in[bucket] == 0:
-                self.first_in[bucket] = child
-            else:
-                self.candidates[self.last_in[bucket]].next_in_bucket = child
-            self.last_in[bucket] = child
-        return 0
+                self._expand(batch[number])
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def _expand(self, parent: i32) -> i32:
-        """Two passes: weigh all the children, then make cursors for those that may be shown."""
-        self.candidates[parent].first_child = self.candidate_count
-        if self.candidates[parent].depth >= self.max_depth:
-            return 0
+        """Weigh all the children, and make candidates of some. Returns where those start."""
+        first_child: i32 = self.candidate_count
+        self.candidates[parent].first_child = first_child
+        depth: i32 = self.candidates[parent].depth + 1
+        if depth > self.max_depth:
+            return first_child
+        if first_child >= self.tighten_at:
+            with cython.gil:
+                self.cutoff.tighten(self._made()[self.candidates[self.root].first_child :])
+            self.tighten_at = first_child + self.cutoff.limit + 16384
         self.children.weigh(self._cursors_of(parent), self.candidates[parent].cursors)
-        number: i32
-        if parent == self.root:
-            for number in range(self.left_out.shape[0]):
-                self.children.groups[self.left_out[number]].magnitude[0] = 0
-        kept: i32 = self._choose()
+        kept: i32 = self.cutoff.choose(self.children.groups, self.children.count, depth)
         if kept > 0:
             self._make_candidates(parent, kept)
-        return 0
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1, check=False)
-    def _choose(self) -> i32:
-        """List in `kept`, by name, the groups that may yet be shown. Returns how many."""
-        number: i32
-        for number in range(self.children.count):
-            bucket: i32 = _bucket(self.children.groups[number].magnitude[0])
-            if bucket >= self.floor:
-                self.buckets[bucket] += 1
-                self.from_floor += 1
-        while self.from_floor - self.buckets[self.floor] >= self.limit:
-            self.from_floor -= self.buckets[self.floor]
-            self.floor += 1
-        kept: i32 = 0
-        in_order: cython.bint = True
-        for number in range(self.children.count):
-            if _bucket(self.children.groups[number].magnitude[0]) >= self.floor:
-                self.kept[kept] = (
-                    cython.cast(u64, self.children.groups[number].function) << 32 | number
-                )
-                in_order &= kept == 0 or self.kept[kept - 1] < self.kept[kept]
-                kept += 1
-        if kept > self.limit or (not in_order and kept > 256):
-            with cython.gil:
-                return self._choose_among_many(kept)
-        if not in_order:
-            for number in range(1, kept):
-                key: u64 = self.kept[number]
-                at: i32 = number
-                while at > 0 and self.kept[at - 1] > key:
-                    self.kept[at] = self.kept[at - 1]
-                    at -= 1
-                self.kept[at] = key
-        return kept
-
-    @cython.cfunc
-    def _choose_among_many(self, kept: i32) -> i32:
-        keys = backing(self.kept)[:kept]
-        weights = backing(self.children.groups)["magnitude"][keys.astype(np.int32), 0]
-        best = np.sort(keys[_best(weights, keys, self.limit)])
-        keys[: len(best)] = best
-        return len(best)
+        return first_child
 
     @cython.cfunc
     @cython.nogil
@@ -279,11 +231,10 @@ class Descent:
         child: cython.pointer[Candidate]
         for number in range(kept):
             group: cython.pointer[Group] = cython.address(
-                self.children.groups[self.kept[number] & 0x7FFFFFFF]
+                self.children.groups[self.cutoff.kept[number] & 0x7FFFFFFF]
             )
             child = cython.address(self.candidates[first_child + number])
             memset(child, 0, cython.sizeof(Candidate))
-            child.total[0], child.total[1] = group.total[0], group.total[1]
             child.weight = group.magnitude[0]
             child.function = group.function
             child.depth = self.candidates[parent].depth + 1
@@ -307,32 +258,8 @@ class Descent:
         for number in range(kept):
             child = cython.address(self.candidates[first_child + number])
             child.first_cursor = start
-            while start < child.first_cursor + child.cursors:
-                cursor: cython.pointer[Cursor] = pool + start
-                child.own[self.children.sources[cursor.source].side] += self.children.own(cursor)
-                start += 1
+            self.children.add_up(pool + start, child)
+            start += child.cursors
         self.candidates[parent].children = kept
         self.candidate_count += kept
         return 0
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _bucket(weight: i64) -> i32:
-    """A weight's class: the exponent and first four bits of it as a float. Negative for 0."""
-    approximate: cython.double = weight
-    bits: i64 = 0
-    memcpy(cython.address(bits), cython.address(approximate), 8)
-    return (bits >> 48) - (1023 << 4)
-
-
-def _best(weights: Int64s, names: Records, count: int) -> Bools:
-    """Marks the `count` heaviest; among equals, the first by name."""
-    if count >= len(weights):
-        return np.ones(len(weights), np.bool_)
-    least = np.partition(weights, len(weights) - count)[len(weights) - count]
-    heavier, tied = weights > least, weights == least
-    last = count - np.count_nonzero(heavier) - 1
-    return heavier | (tied & (names <= np.partition(names[tied], last)[last]))

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from emberline.model.columns import Int32s, Int64s, Strings
+from emberline.tree.names import decode
 
 # In the `name` column, these are flags and not names: a function called "other" stays itself.
 ROOT = -1
@@ -62,7 +63,8 @@ class FlameGraph:
 
         Name 0 is the root's "total". A remainder has the last name, "other", to itself.
         """
-        names = ["total", *self.names.tolist()]
+        names = decode(self.names)
+        names.insert(0, "total")
         sides = len(self.total)
         table = np.empty((len(self), 3 * sides + 1), np.int64)
         firsts = self.level_starts[:-1]

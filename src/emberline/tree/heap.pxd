@@ -1,7 +1,7 @@
 cimport cython
 
 from emberline.model.native cimport i32, i64
-from emberline.tree.structs cimport HeapEntries, HeapEntry
+from emberline.tree.cursors cimport HeapEntries, HeapEntry
 
 
 @cython.final

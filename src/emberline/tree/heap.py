@@ -3,7 +3,7 @@
 import cython
 import numpy as np
 from cython.cimports.emberline.model.native import i32, i64
-from cython.cimports.emberline.tree.structs import HeapEntry
+from cython.cimports.emberline.tree.cursors import HeapEntry
 
 from emberline.model.columns import grown
 from emberline.tree.records import HEAP_ENTRY

@@ -4,8 +4,16 @@ from collections.abc import Sequence
 
 import cython
 import numpy as np
-from cython.cimports.emberline.model.native import ConstI32s, ConstI64s, I32s, I64s, i32, i64
-from cython.cimports.emberline.tree.structs import Candidate, Candidates, I64Rows
+from cython.cimports.emberline.model.native import (
+    ConstI32s,
+    ConstI64s,
+    I32s,
+    I64s,
+    i32,
+    i64,
+    prefetch,
+)
+from cython.cimports.emberline.tree.cursors import Candidate, Candidates, I64Rows
 
 from emberline.model.columns import Int32s, Int64s, Records, Strings, offsets_of
 from emberline.tree.flame import REMAINDER, FlameGraph
@@ -21,8 +29,9 @@ def lay_out(
     names: Strings,
     divisors: Sequence[int],
 ) -> FlameGraph:
-    """See `Descent.run` for the first four. Values are divided by their side's divisor."""
+    """The first four are a descent's `Found`. Values are divided by their side's divisor."""
     candidates: Candidates = found
+    first: cython.pointer[Candidate] = cython.address(candidates[0])
     cut_weight: i64 = cut[0]
     cut_depth: i64 = cut[1]
     ties: i64 = cut[2]
@@ -82,6 +91,10 @@ def lay_out(
                     name_of[child.function] = name_count
                 candidate_of[size], parent[size], weight[size] = number, node, child.weight
                 name[size] = name_of[child.function] - 1
+                below: cython.pointer[Candidate] = first + child.first_child
+                prefetch(below)
+                prefetch(cython.address(below.children))
+                prefetch(cython.address(below[1].children))
                 for side in range(sides):
                     left[side, size] = edge[side]
                     total[side, size] = _divide(child.total[side], divisor[side])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import cython
 import numpy as np
+from cython.cimports.cpython.unicode import PyUnicode_DecodeUTF8
 from cython.cimports.emberline.model.native import (
     BytePointer,
     ConstI32s,
@@ -15,10 +16,11 @@ from cython.cimports.emberline.model.native import (
     U8s,
     i32,
     i64,
+    prefetch,
 )
 from cython.cimports.libc.string import memcmp, memcpy
 
-from emberline.model.columns import Int32s, Strings, offsets_of
+from emberline.model.columns import Int32s, Strings, backing
 
 
 @cython.final
@@ -90,16 +92,33 @@ def take(strings: Strings, indices: Int32s) -> Strings:
     """`strings[i]` for each i in `indices`."""
     column: _Column = _Column(strings)
     wanted: ConstI32s = np.ascontiguousarray(indices)
-    offsets = offsets_of(strings.offsets[1:][indices] - strings.offsets[indices])
-    data = np.empty(offsets[len(indices)] + 1, np.uint8)
-    starts: ConstI64s = offsets
-    out: U8s = data
+    starts: I64s = np.empty(len(indices) + 1, np.int64)
+    count: i64 = wanted.shape[0]
     position: i64
     with cython.nogil:
-        for position in range(wanted.shape[0]):
-            index: i32 = wanted[position]
+        starts[0] = 0
+        for position in range(count):
+            starts[position + 1] = starts[position] + column.size(wanted[position])
+    out: U8s = np.empty(starts[count] + 1, np.uint8)
+    with cython.nogil:
+        for position in range(count):
+            index: i32 = wanted[min(position + 16, count - 1)]
+            prefetch(column.text(index))
+            prefetch(column.text(index + 1))
+            index = wanted[position]
             memcpy(cython.address(out[starts[position]]), column.text(index), column.size(index))
-    return Strings(data[: len(data) - 1], offsets)
+    return Strings(backing(out)[: starts[count]], backing(starts))
+
+
+def decode(strings: Strings) -> list[str]:
+    """As `Strings.tolist`, but with no Python step for each."""
+    column: _Column = _Column(strings)
+    texts = []
+    index: i64
+    for index in range(len(strings)):
+        text: cython.p_char = cython.cast(cython.p_char, column.text(index))
+        texts.append(PyUnicode_DecodeUTF8(text, column.size(index), cython.NULL))
+    return texts
 
 
 def find(names: Strings, name: str) -> int:
@@ -112,12 +131,33 @@ def merge_names(columns: Sequence[Strings]) -> tuple[Strings, list[Int32s]]:
     """The union of sorted columns, sorted, and where each column's names are in it."""
     if len(columns) == 0:
         return Strings.of([]), []
+    # Neighbouring blocks of one service often have just the same functions.
+    distinct, numbers = [columns[0]], [0]
+    for column in columns[1:]:
+        if not _are_equal(_Column(column), _Column(distinct[len(distinct) - 1])):
+            distinct.append(column)
+        numbers.append(len(distinct) - 1)
+    union, places = _merge_all(distinct)
+    return union, [places[number] for number in numbers]
+
+
+@cython.cfunc
+def _are_equal(left: _Column, right: _Column) -> cython.bint:
+    count: i64 = left.offsets.shape[0]
+    with cython.nogil:
+        return (
+            count == right.offsets.shape[0]
+            and memcmp(cython.address(left.offsets[0]), cython.address(right.offsets[0]), 8 * count)
+            == 0
+            and memcmp(left.text(0), right.text(0), left.offsets[count - 1] - left.offsets[0]) == 0
+        )
+
+
+def _merge_all(columns: Sequence[Strings]) -> tuple[Strings, list[Int32s]]:
     if len(columns) == 1:
         return columns[0], [np.arange(len(columns[0]), dtype=np.int32)]
-    left, within_left = merge_names(columns[: len(columns) // 2])
-    right, within_right = merge_names(columns[len(columns) // 2 :])
-    if np.array_equal(left.offsets, right.offsets) and np.array_equal(left.data, right.data):
-        return left, within_left + within_right
+    left, within_left = _merge_all(columns[: len(columns) // 2])
+    right, within_right = _merge_all(columns[len(columns) // 2 :])
     union, of_left, of_right = _merge_two(left, right)
     places = [of_left.take(ids) for ids in within_left]
     return union, places + [of_right.take(ids) for ids in within_right]

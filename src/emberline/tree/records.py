@@ -1,4 +1,4 @@
-"""The NumPy dtypes of the records in structs.pxd."""
+"""The NumPy dtypes of the records in structs.pxd and cursors.pxd."""
 
 import numpy as np
 
@@ -20,15 +20,15 @@ EDGE = np.dtype(_int32s("parent", "frame", "child", "next_frame"))
 SIBLING_LINKS = np.dtype(_int32s("first", "next"))
 CACHE_SLOT = np.dtype([("tag", np.uint32), *_int32s("start", "depth", "leaf")])
 NODE = np.dtype(_int32s("function", "subtree_size", "first_stack"))
-CURSOR = np.dtype(_int64s("value", "magnitude") + _int32s("source", "node"))
+CURSOR = np.dtype(_int64s("value", "magnitude", "before") + _int32s("source", "node"))
 GROUP = np.dtype(
-    [*_per_side("total", "magnitude"), *_int32s("function", "cursors"), *_int64s("next_cursor")]
+    [*_per_side("magnitude"), *_int32s("function", "cursors"), *_int64s("next_cursor")]
 )
 CANDIDATE = np.dtype(
     [
         *_per_side("total", "own"),
         *_int64s("weight", "first_cursor"),
-        *_int32s("cursors", "function", "first_child", "children", "depth", "next_in_bucket"),
+        *_int32s("cursors", "function", "first_child", "children", "depth", "next_waiting"),
     ]
 )
 HEAP_ENTRY = np.dtype(_int64s("weight") + _int32s("depth", "candidate"))

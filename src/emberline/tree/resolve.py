@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from emberline.model.columns import Int32s, Records
+from emberline.model.columns import Int32s, Records, Strings
 from emberline.tree import names as sorted_names
 from emberline.tree.children import Children
+from emberline.tree.cutoff import Cutoff
 from emberline.tree.descent import Descent
 from emberline.tree.flame import FlameGraph
 from emberline.tree.frozen import WeightedTree
@@ -25,8 +26,7 @@ Start = Callable[[WeightedTree], tuple[Records, Int32s | None]]
 
 def from_root(weighted: WeightedTree) -> tuple[Records, None]:
     """The ordinary flame graph."""
-    root = np.zeros(1, np.int32)
-    return _cursors(weighted, root, root + len(weighted.tree)), None
+    return np.array([(weighted.total, weighted.magnitudes[-1], 0, 0, 0)], CURSOR), None
 
 
 def from_leaves(weighted: WeightedTree) -> tuple[Records, Int32s]:
@@ -87,10 +87,25 @@ class View:
 
 
 def resolve(sides: Sequence[Side], view: View) -> FlameGraph:
+    names, functions = sorted_names.merge_names(
+        [weighted.tree.names for side in sides for weighted in side.trees]
+    )
+    limit = min(view.max_nodes or _MOST, _MOST)
+    cutoff = Cutoff(limit, view.least)
+    found = _descent(sides, view, names, functions).run(cutoff, view.max_depth)
+    if cutoff.dropped_ties_at(found.cut):
+        cut = found.cut
+        del found
+        found = _descent(sides, view, names, functions).run_to(limit, cut, view.max_depth)
+    return lay_out(*found, names, [side.divisor if view.divide else 1 for side in sides])
+
+
+def _descent(
+    sides: Sequence[Side], view: View, names: Strings, functions: Sequence[Int32s]
+) -> Descent:
+    """One that stands at the view's root."""
     sources = [(side, tree) for side in range(len(sides)) for tree in sides[side].trees]
-    names, functions = sorted_names.merge_names([weighted.tree.names for _, weighted in sources])
-    divisors = [side.divisor for side in sides]
-    children = Children(len(sources), len(names), divisors)
+    children = Children(len(sources), len(names), [side.divisor for side in sides])
     cursors = [np.empty(0, CURSOR)]
     for number, (side, weighted) in enumerate(sources):
         own_cursors, parents = (sides[side].start or view.start)(weighted)
@@ -105,8 +120,7 @@ def resolve(sides: Sequence[Side], view: View) -> FlameGraph:
     if view.skip or view.without is not None:
         unwanted = [sorted_names.find(names, name) for name in view.without or ()]
         descent.leave_out(view.skip, np.array(unwanted, np.int32))
-    found = descent.run(min(view.max_nodes or _MOST, _MOST), view.least, view.max_depth)
-    return lay_out(*found, names, divisors if view.divide else [1] * len(sides))
+    return descent
 
 
 def _cursors(weighted: WeightedTree, nodes: Int32s, ends: Int32s) -> Records:
@@ -116,5 +130,6 @@ def _cursors(weighted: WeightedTree, nodes: Int32s, ends: Int32s) -> Records:
     cursors = np.empty(len(nodes), CURSOR)
     cursors["node"] = nodes
     cursors["value"] = weighted.values[high] - weighted.values[low]
-    cursors["magnitude"] = weighted.magnitudes[high] - weighted.magnitudes[low]
+    cursors["before"] = weighted.magnitudes[low]
+    cursors["magnitude"] = weighted.magnitudes[high] - cursors["before"]
     return cursors

@@ -11,10 +11,10 @@ cdef class StackCache:
     cdef U64s tags
     cdef i64 used_slots, used_frames, max_frames
     cdef u64 seed, tag_mask
-    cdef readonly i64 hits, lookups
+    cdef readonly i64 hits
 
     cdef void find(self, I32Pointer frames, I64Pointer offsets, i32 count, i32* leaves) noexcept nogil
-    cdef i32 remember(self, I32Pointer stack, i64 depth, i32 leaf, bint is_new) except -1 nogil
+    cdef i32 remember(self, I32Pointer stack, i64 depth, i32 leaf) except -1 nogil
     cdef u32 _tag(self, I32Pointer stack, i64 depth) noexcept nogil
-    cdef i64 _slot_of(self, u32 tag, I32Pointer stack, i64 depth) noexcept nogil
+    cdef i64 _slot_of(self, u64 slot, u32 tag, I32Pointer stack, i64 depth) noexcept nogil
     cdef _make_room(self, i64 depth)

@@ -6,15 +6,17 @@ import cython
 import numpy as np
 from cython.cimports.emberline.model.native import (
     BytePointer,
+    fold,
     hash_bytes,
     i32,
     i64,
+    load64,
     prefetch,
     u32,
     u64,
 )
 from cython.cimports.emberline.tree.structs import BATCH, CacheSlots, I32Pointer, I64Pointer
-from cython.cimports.libc.string import memcmp, memcpy, memset
+from cython.cimports.libc.string import memcmp, memcpy
 
 from emberline.model.columns import backing, grown
 from emberline.tree.records import CACHE_SLOT
@@ -36,7 +38,7 @@ class StackCache:
         self.tags = np.empty(BATCH, np.uint64)
         self.seed = secrets.randbits(64)
         self.tag_mask = (1 << hash_bits) - 1
-        self.used_slots = self.used_frames = self.hits = self.lookups = 0
+        self.used_slots = self.used_frames = self.hits = 0
 
     @property
     def nbytes(self) -> int:
@@ -52,41 +54,46 @@ class StackCache:
     def find(
         self, frames: I32Pointer, offsets: I64Pointer, count: i32, leaves: cython.pointer[i32]
     ) -> cython.void:
-        """Set the leaf of each of a batch of stacks, or -1. Each pass prefetches for the next."""
+        """Set the leaf of each of a batch of stacks, or -1.
+
+        Hashing, finding the slot and comparing each run some stacks ahead of the next, and ask for
+        its memory.
+        """
         mask: u64 = self.slots.shape[0] - 1
-        member: i32
-        self.lookups += count
-        if self.used_slots == 0:
-            memset(leaves, -1, 4 * count)
-            return
-        for member in range(count):
-            stack: I32Pointer = frames + offsets[member]
-            prefetch(stack + 512)
-            prefetch(stack + 528)
-            prefetch(stack + 544)
-            depth: i64 = offsets[member + 1] - offsets[member]
-            self.tags[member] = self._tag(stack, depth)
-            prefetch(cython.address(self.slots[self.tags[member] & mask]))
-        for member in range(count):
-            slot: u64 = self.tags[member] & mask
-            while self.slots[slot].depth != 0 and self.slots[slot].tag != self.tags[member]:
-                slot = (slot + 1) & mask
-            stack = cython.address(self.frames[self.slots[slot].start])
-            prefetch(stack)
-            prefetch(stack + self.slots[slot].depth // 2)
-            prefetch(stack + self.slots[slot].depth - 1)
-        for member in range(count):
-            depth = offsets[member + 1] - offsets[member]
-            slot = self._slot_of(self.tags[member], frames + offsets[member], depth)
-            leaves[member] = self.slots[slot].leaf if self.slots[slot].depth != 0 else -1
-            self.hits += self.slots[slot].depth != 0
+        ahead: i32
+        for ahead in range(count + 16):
+            member: i32 = ahead
+            if member < count:
+                stack: I32Pointer = frames + offsets[member]
+                prefetch(stack + 512)
+                prefetch(stack + 528)
+                prefetch(stack + 544)
+                self.tags[member] = self._tag(stack, offsets[member + 1] - offsets[member])
+                prefetch(cython.address(self.slots[self.tags[member] & mask]))
+            member -= 8
+            if 0 <= member < count:
+                slot: u64 = self.tags[member] & mask
+                while self.slots[slot].depth != 0 and self.slots[slot].tag != self.tags[member]:
+                    slot = (slot + 1) & mask
+                self.tags[member] |= slot << 32
+                stack = cython.address(self.frames[self.slots[slot].start])
+                prefetch(stack)
+                prefetch(stack + self.slots[slot].depth // 2)
+                prefetch(stack + self.slots[slot].depth - 1)
+            member -= 8
+            if member >= 0:
+                depth: i64 = offsets[member + 1] - offsets[member]
+                slot = self._slot_of(
+                    self.tags[member] >> 32, self.tags[member], frames + offsets[member], depth
+                )
+                leaves[member] = self.slots[slot].leaf if self.slots[slot].depth != 0 else -1
+                self.hits += self.slots[slot].depth != 0
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def remember(self, stack: I32Pointer, depth: i64, leaf: i32, is_new: cython.bint) -> i32:
-        """Add a stack; but one that is new to the tree only while stacks mostly come again."""
-        if depth > self.max_frames or (is_new and 4 * self.hits < self.lookups):
+    def remember(self, stack: I32Pointer, depth: i64, leaf: i32) -> i32:
+        if depth > self.max_frames:
             return 0
         if (
             self.used_frames + depth > self.frames.shape[0]
@@ -95,7 +102,7 @@ class StackCache:
             with cython.gil:
                 self._make_room(depth)
         tag: u32 = self._tag(stack, depth)
-        slot: i64 = self._slot_of(tag, stack, depth)
+        slot: i64 = self._slot_of(tag & (self.slots.shape[0] - 1), tag, stack, depth)
         if self.slots[slot].depth == 0:
             memcpy(cython.address(self.frames[self.used_frames]), stack, 4 * depth)
             self.slots[slot].tag = tag
@@ -112,16 +119,25 @@ class StackCache:
     @cython.exceptval(check=False)
     def _tag(self, stack: I32Pointer, depth: i64) -> u32:
         data: BytePointer = cython.cast(BytePointer, stack)
-        return (hash_bytes(data, 4 * depth, self.seed) >> 32) & self.tag_mask
+        # Unlike in hash_bytes, no multiplication waits for the one before.
+        golden: u64 = 0x9E3779B97F4A7C15
+        key: u64 = self.seed * golden
+        total: u64 = self.seed + depth
+        at: i64 = 0
+        while at + 16 < 4 * depth:
+            total += fold(load64(data + at) ^ key, load64(data + at + 8) ^ self.seed)
+            key += golden
+            at += 16
+        at = max(4 * depth - 16, 0)
+        return (hash_bytes(data + at, 4 * depth - at, total) >> 32) & self.tag_mask
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def _slot_of(self, tag: u32, stack: I32Pointer, depth: i64) -> i64:
-        """The slot that holds the stack, or the free one where it belongs."""
+    def _slot_of(self, slot: u64, tag: u32, stack: I32Pointer, depth: i64) -> i64:
+        """From `slot` on: the one that holds the stack, or the free one where it belongs."""
         mask: u64 = self.slots.shape[0] - 1
-        slot: u64 = tag & mask
         while self.slots[slot].depth != 0:
             if (
                 self.slots[slot].tag == tag

@@ -142,9 +142,9 @@ def merge_tables(tables: Sequence[StackTable]) -> tuple[StackTable, list[Int32s]
     if len(tables) == 1:
         return tables[0], [np.arange(tables[0].tree.stack_count, dtype=np.int32)]
     names, functions = merge_names([table.tree.names for table in tables])
-    nodes, node_ids = merge_nodes([table.tree for table in tables], functions)
+    nodes, leaves = merge_nodes([table.tree for table in tables], functions)
     frames, details = _FrameSet(), _with_empty_string()
-    leaves, detail_ids = [], []
+    detail_ids = []
     for table, function_ids in zip(tables, functions, strict=True):
         own = table.detail.frames
         variants = frames.add(table.detail.texts, own, function_ids[own["function"]], len(names))
@@ -152,7 +152,6 @@ def merge_tables(tables: Sequence[StackTable]) -> tuple[StackTable, list[Int32s]
             detail_ids.append(table.reader().renumber(variants, details))
         else:
             detail_ids.append(np.zeros(table.tree.stack_count, np.int32))
-        leaves.append(np.repeat(node_ids.pop(0), np.diff(table.tree.nodes["first_stack"])))
     stack_ids, of_stacks = number_stacks(nodes, _joined(leaves), _joined(detail_ids))
     detail = Detail(
         frames.texts.strings(), _by_function(frames.records()), take(details.strings(), of_stacks)

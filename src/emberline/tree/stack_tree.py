@@ -58,6 +58,7 @@ class StackTree:
     siblings: SiblingTable
     listed: Edge
     cache: StackCache
+    stacks_recur: cython.bint  # in the last batch, often enough for the cache to pay
 
     def __init__(self, cache: StackCache | None = None, child_index: bool = True) -> None:
         self.calls = np.empty(256, CALL)
@@ -87,6 +88,7 @@ class StackTree:
             backing(self.siblings)[0] = (0, 0)
         self.count = 1
         self.indexed = 0
+        self.stacks_recur = False
         if self.cache is not None:
             self.cache.clear()
 
@@ -125,7 +127,9 @@ class StackTree:
         if needed > self.calls.shape[0] or 2 * (self.indexed + count) > self.index.shape[0]:
             with cython.gil:
                 self._reserve(needed, count)
-        cached: cython.bint = self.cache is not None
+        has_cache: cython.bint = self.cache is not None
+        cached: cython.bint = has_cache and self.stacks_recur
+        new_stacks: i32 = 0
         if cached:
             self.cache.find(frames, offsets, count, leaves)
 
@@ -133,6 +137,7 @@ class StackTree:
         # turn: each takes one step, which reads one edge, and asks for the memory of its next.
         calls: Calls = self.calls
         index: Edges = self.index
+        last_slot: cython.pointer[Edge] = cython.address(index[index.shape[0] - 1])
         seed: u64 = self.seed
         shift: i32 = self.index_shift
         lanes = cython.declare(Lane[32])
@@ -158,6 +163,7 @@ class StackTree:
                     active += 1
                 waiting += 1
             if active == 0:
+                self.stacks_recur = 2 * new_stacks <= count
                 return 0
             turn: i32 = 0
             while turn < active:
@@ -165,6 +171,11 @@ class StackTree:
                 node: i32 = lane.node
                 edge: cython.pointer[Edge] = lane.edge
                 if edge.frame != lane.frame[0] or edge.parent != node:
+                    if edge.child != 0 and edge != last_slot:  # another's slot: try the next
+                        lane.edge = edge + 1
+                        prefetch(edge + 1)
+                        turn += 1
+                        continue
                     edge = self._search(node, lane.frame[0])
                 # `in_run` is all ones or all zeros, which chooses without a branch.
                 child: i32 = edge.child ^ (lane.in_run & (edge.child ^ (node + 1)))
@@ -185,9 +196,10 @@ class StackTree:
                 is_new: cython.bint = child == 0
                 if is_new:
                     child = self._append(node, lane.frame, lane.last + 1 - lane.frame)
-                if cached:
+                    new_stacks += 1
+                if cached or (has_cache and not is_new):
                     stack: I32Pointer = frames + offsets[lane.stack]
-                    self.cache.remember(stack, lane.last + 1 - stack, child, is_new)
+                    self.cache.remember(stack, lane.last + 1 - stack, child)
                 leaves[lane.stack] = child
                 active -= 1
                 lanes[turn] = lanes[active]
@@ -255,7 +267,7 @@ class StackTree:
             self.calls = grown(self.calls, nodes)
             if not self.has_index:
                 self.siblings = grown(self.siblings, self.calls.shape[0])
-        if 2 * (self.indexed + entries) > self.index.shape[0]:
+        while self.has_index and 2 * (self.indexed + entries) > self.index.shape[0]:
             old: Edges = self.index
             self.index = np.zeros(2 * old.shape[0], EDGE)
             self.index_shift -= 1

@@ -1,4 +1,4 @@
-# The records of the tree kernels. records.py has the NumPy dtype of each, field for field.
+# The records that trees are made of. records.py has the NumPy dtype of each, field for field.
 
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
@@ -7,7 +7,6 @@ ctypedef const int64_t* I64Pointer
 
 cdef enum:
     BATCH = 256  # stacks looked up in the cache together
-    BUCKETS = 1025  # classes of weight: 16 to each power of two
 
 cdef struct Call:
     int32_t parent
@@ -47,54 +46,15 @@ ctypedef const Node* NodePointer
 cdef struct MergeInput:
     NodePointer nodes
     I32Pointer functions  # its function ids, as ids among the merged names
-    int32_t* merged_ids
-    int32_t* ends  # where the subtree of each ancestor of `next` ends
-    int32_t next
-    int32_t depth
-
-cdef struct Source:
-    NodePointer nodes
-    I32Pointer functions  # its function ids, as ids among the merged names
-    I32Pointer parents  # only when walking towards callers
-    I64Pointer values
-    I64Pointer magnitudes
-    int64_t side
+    I32Pointer depths
+    int32_t* leaves  # by stack: its node in the union
+    int64_t next
 
 cdef struct RowCursor:
     I32Pointer stack
     I32Pointer end
     I64Pointer value
     int64_t factor
-
-cdef struct Cursor:
-    int64_t value
-    int64_t magnitude
-    int32_t source
-    int32_t node
-
-cdef struct Group:
-    int64_t total[2]
-    int64_t magnitude[2]
-    int32_t function
-    int32_t cursors
-    int64_t next_cursor  # where its next cursor goes; -1 if the group is too small to keep
-
-cdef struct Candidate:
-    int64_t total[2]
-    int64_t own[2]
-    int64_t weight
-    int64_t first_cursor
-    int32_t cursors
-    int32_t function
-    int32_t first_child  # 0 until it is expanded
-    int32_t children
-    int32_t depth
-    int32_t next_in_bucket
-
-cdef struct HeapEntry:
-    int64_t weight
-    int32_t depth
-    int32_t candidate
 
 ctypedef Call[::1] Calls
 ctypedef const Call[::1] ConstCalls
@@ -103,8 +63,3 @@ ctypedef SiblingLinks[::1] SiblingTable
 ctypedef CacheSlot[::1] CacheSlots
 ctypedef Node[::1] Nodes
 ctypedef const Node[::1] ConstNodes
-ctypedef Cursor[::1] Cursors
-ctypedef Group[::1] Groups
-ctypedef Candidate[::1] Candidates
-ctypedef HeapEntry[::1] HeapEntries
-ctypedef int64_t[:, ::1] I64Rows
