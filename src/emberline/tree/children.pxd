@@ -15,12 +15,14 @@ cdef class Children:
     cdef i32 only_function
     cdef I32s group_of
     cdef i64[2] total
+    cdef i64[2] magnitude
     cdef Cursors met
     cdef I32s met_functions
     cdef i64 met_count
     cdef bint is_wide
 
     cdef void weigh(self, Cursor* cursors, i64 count) noexcept nogil
+    cdef i64 weight_of(self, i64* magnitude) noexcept nogil
     cdef void place(self, Cursor* cursors, i64 count, Cursor* pool) noexcept nogil
     cdef void add_up(self, Cursor* cursors, Candidate* candidate) noexcept nogil
     cdef void _visit(self, Cursor* cursors, i64 count, Cursor* pool) noexcept nogil

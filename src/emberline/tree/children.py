@@ -34,7 +34,7 @@ class Children:
         # By function: its group plus 1, 0 if it has none yet, or -1 if it is to have none.
         self.group_of = np.zeros(functions, np.int32)
         self.only_function = -1
-        self.total = [0, 0]  # of all the groups, by side
+        self.total, self.magnitude = [0, 0], [0, 0]  # of all the groups, by side
         # Cursors as they are met. Unless a node is wider than this, the second pass reads no tree.
         self.met = np.empty(1024, CURSOR)
         self.met_functions = np.empty(1024, np.int32)
@@ -74,20 +74,28 @@ class Children:
     @cython.nogil
     @cython.exceptval(check=False)
     def weigh(self, cursors: cython.pointer[Cursor], count: i64) -> cython.void:
-        """Fill `groups`. A group's weight, its larger side on one scale, is in `magnitude[0]`."""
+        """Fill `groups`, and leave each one's weight in its `magnitude[0]`."""
         number: i32
-        side: i32
         for number in range(self.count):
             self.group_of[self.groups[number].function] = 0
-        self.count = self.total[0] = self.total[1] = 0
+        self.count = self.total[0] = self.total[1] = self.magnitude[0] = self.magnitude[1] = 0
         self._visit(cursors, count, cython.NULL)
         for number in range(self.count):
-            magnitude: cython.pointer[i64] = self.groups[number].magnitude
-            if self.divisors[0] != self.divisors[1]:
-                for side in range(2):
-                    if magnitude[side] != 0:
-                        magnitude[side] = (magnitude[side] - 1) // self.divisors[side] + 1
-            magnitude[0] = max(magnitude[0], magnitude[1])
+            self.groups[number].magnitude[0] = self.weight_of(self.groups[number].magnitude)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def weight_of(self, magnitude: cython.pointer[i64]) -> i64:
+        """The larger of two sides, on one scale."""
+        if self.divisors[0] == self.divisors[1]:
+            return max(magnitude[0], magnitude[1])
+        weight: i64 = 0
+        side: i32
+        for side in range(2):
+            if magnitude[side] != 0:
+                weight = max(weight, (magnitude[side] - 1) // self.divisors[side] + 1)
+        return weight
 
     @cython.cfunc
     @cython.nogil
@@ -198,6 +206,7 @@ class Children:
             group = cython.address(self.groups[number])
             side: i64 = self.sources[self.met[position].source].side
             self.total[side] += self.met[position].value
+            self.magnitude[side] += self.met[position].magnitude
             group.magnitude[side] += self.met[position].magnitude
             group.cursors += 1
 

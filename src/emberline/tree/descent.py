@@ -70,11 +70,14 @@ class Descent:
         memset(root, 0, cython.sizeof(Candidate))
         root.cursors = self.cursor_count
         self.candidate_count = 1
+        magnitude = cython.declare(i64[2], [0, 0])
         position: i64
         with cython.nogil:
             self.children.add_up(self._cursors_of(0), root)
             for position in range(self.cursor_count):
-                root.weight += min(self.cursors[position].magnitude, INT64_MAX - root.weight)
+                side: i64 = self.children.sources[self.cursors[position].source].side
+                magnitude[side] += self.cursors[position].magnitude
+        root.weight = self.children.weight_of(magnitude)
 
     def enter(self, function: i32) -> None:
         """Make the root's child with this function the root. There may be none, as for -1."""
@@ -96,12 +99,12 @@ class Descent:
         groups = backing(self.children.groups)[: self.children.count]
         gone = np.isin(groups["function"], functions)
         gone |= count > 0 and best(groups["magnitude"][:, 0], groups["function"], count)
-        backing(self.candidates)["weight"][self.root] = groups["magnitude"][~gone, 0].sum()
         self.children.pass_over(groups["function"][gone])
         with cython.nogil:
             self.children.weigh(self._cursors_of(self.root), root.cursors)
         root.total[0], root.total[1] = self.children.total[0], self.children.total[1]
         root.own[0] = root.own[1] = 0
+        root.weight = self.children.weight_of(self.children.magnitude)
 
     def run(self, cutoff: Cutoff, max_depth: i32) -> Found:
         """Find the best nodes under the root."""

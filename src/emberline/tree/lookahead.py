@@ -5,9 +5,12 @@ of many nodes overlap if they take their steps in turn. No answer depends on any
 """
 
 import cython
-from cython.cimports.emberline.model.native import i32, i64, prefetch
+import numpy as np
+from cython.cimports.emberline.model.native import U64s, i32, i64, prefetch
 from cython.cimports.emberline.tree.cursors import SCOUTS, Cursor, Scout, Source
 from cython.cimports.emberline.tree.structs import NodePointer
+
+from emberline.model.columns import backing
 
 _MOST_CHILDREN = cython.declare(i32, 12)
 
@@ -15,6 +18,12 @@ _MOST_CHILDREN = cython.declare(i32, 12)
 @cython.final
 @cython.cclass
 class Lookahead:
+    def __init__(self) -> None:
+        storage: U64s = np.empty(SCOUTS * cython.sizeof(Scout) // 8, np.uint64)
+        self.storage = backing(storage)
+        self.scouts = cython.cast(cython.pointer[Scout], cython.address(storage[0]))
+        self.count = 0
+
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
