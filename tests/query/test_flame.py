@@ -76,12 +76,23 @@ def test_trees_that_exceed_the_memory_give_the_same_graphs(base, new, limit, pat
     expected = diff_graph(roomy, selection_of(*new), limit, path, skip)
     found = diff_graph(tight, cramped(*new), limit, path, skip)
     assert nodes_of(found) == nodes_of(expected)
-    assert found.weight[1:].tolist() == expected.weight[1:].tolist()
+    assert found.weight.tolist() == expected.weight.tolist()
 
 
 def test_a_stack_that_is_small_in_every_group_and_large_in_sum_is_found():
     parts = [{(f"local{number}",): 10, ("everywhere",): 3} for number in range(4)]
     assert nodes_of(flame_graph(cramped(*parts), 1))[("everywhere",)] == ((12, 12),)
+
+
+@pytest.mark.parametrize("path", [(), ("main",)])
+def test_a_guide_too_large_for_the_memory_is_taken_in_pieces(path):
+    parts = [
+        {("main", f"local{part}-{number}"): 100 + number for number in range(200)}
+        | {("main", "everywhere", f"leaf{part % 2}"): 90}
+        for part in range(9)
+    ]
+    graph = flame_graph(cramped(*parts), 40, path)
+    assert nodes_of(graph) == naive_flame([summed(parts)], 40, path)
 
 
 @given(st.dictionaries(stacks, st.integers(-3, 3).filter(bool), max_size=30), limits)

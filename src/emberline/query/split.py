@@ -5,7 +5,8 @@ The trees are taken in groups, in three rounds:
 1. The best nodes of each group, added up, give a lower bound t on the K-th weight of the whole.
 2. Each group gets a share of t. A node that weighs t in the whole reaches its share in some group,
    so those that do are the *guide*. A group that listed them all in round 1 is not asked again.
-3. Every group gives its exact sums for the guide's nodes, among which the best K must be.
+3. Every group gives its exact sums for the guide's nodes, among which the best K must be. A
+   guide that is too large is taken in pieces, each together with the best K of those before it.
 """
 
 from collections.abc import Sequence
@@ -61,14 +62,24 @@ class Rounds:
         if view.skip:
             best = replace(view, max_nodes=view.skip, skip=0, max_depth=1)
             view = replace(view, skip=0, without=self.resolve(best).names.tolist())
-        guide = self._guide(view)
+        pending = self._guides(view)
+        while True:
+            count = len(pending) if sum(map(len, pending)) < self._most_nodes else 2
+            guide, pending = _union(pending[:count]), pending[count:]
+            while pending and len(guide.tree) + len(pending[0]) < self._most_nodes:
+                guide = _union([guide.tree, pending.pop(0)])
+            graph = self._best_among(guide, view, is_last=not pending)
+            if not pending:
+                return graph
+            pending.insert(0, _as_tree(graph.under(view.path)).tree)
 
+    def _best_among(self, guide: WeightedTree, view: View, *, is_last: bool) -> FlameGraph:
         # The guide is one side of a diff. Dividing the other by INT64_MAX leaves it a weight of at
         # most 1, so `least=2` shows just the guide's nodes, and in the same order for every group.
         guided = replace(view, max_nodes=None, least=2, divide=False)
         shape = _checked(_guided(guided, guide, []), self._most_nodes)
         steps = [(group, partial(_sums, guided, guide)) for group in self._groups]
-        found = iter(self._run(steps, is_last=True))
+        found = iter(self._run(steps, is_last=is_last))
         calls, order = _calls(shape)
         sums = np.zeros((2, len(self._sides), len(calls)), np.int64)
         for number, side in enumerate(self._sides):
@@ -79,7 +90,7 @@ class Rounds:
             calls["parent"], calls["frame"], sums[0], sums[1], names, view.max_nodes, self._divisors
         )
 
-    def _guide(self, view: View) -> WeightedTree:
+    def _guides(self, view: View) -> list[FrozenTree]:
         # With a few more than K, alike groups reach below their shares, and need no second round.
         limit = view.max_nodes and 5 * view.max_nodes // 4
         first = self._best(dict.fromkeys(self._groups, 1), view, limit)
@@ -97,7 +108,7 @@ class Rounds:
                 if first[group].cut >= share:
                     shares[group] = share
         found = first | self._best(shares, view, None)
-        return _union([best.tree.tree for best in found.values()])
+        return [best.tree.tree for best in found.values()]
 
     def _best(self, least: dict[Group, int], view: View, limit: int | None) -> dict[Group, _Best]:
         view = replace(view, max_nodes=min(limit or self._most_nodes, self._most_nodes))
