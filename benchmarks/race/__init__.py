@@ -1,0 +1,1 @@
+"""Emberline against a running Pyroscope, through the HTTP API that both speak."""
