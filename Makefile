@@ -89,7 +89,7 @@ fuzz: .venv/requirements
 		$(BIN)/python -S -m fuzz.run $(ARGS)
 
 ## bench: every benchmark, or some: ARGS="insert flame:spread". See docs/performance.md
-bench: install .venv/playwright .venv/cluster
+bench: install .venv/playwright .venv/cluster .venv/sdk
 	@$(BIN)/python -m benchmarks $(ARGS)
 
 ## lint: ruff, mypy and the layer rule

@@ -22,6 +22,7 @@ NEEDS = {
     "jfr": ["javac", "mvn"],
     "readers": [],
     "page": ["chromium"],
+    "overhead": [],
     "cluster": ["micromamba"],
     "sdk": [],
 }

@@ -27,7 +27,6 @@ VERSIONS = ("1.0", "1.1")
 WORDS = ("red", "oak", "lamp", "desk", "wool", "rug", "tall", "mug", "iron", "shelf")
 
 log = logging.getLogger("shop")
-tracer = trace.get_tracer("shop")
 
 
 @dataclass(frozen=True)
@@ -76,34 +75,35 @@ def validate_coupon(code: str) -> bool:
 
 class Shop:
     def __init__(self, version: str, signing_rounds: int = 4000) -> None:
+        self.tracer = trace.get_tracer("shop")
         self.has_coupons = version != VERSIONS[0]
         self.signing_rounds = signing_rounds
 
     async def browse(self, request: Request) -> Response:
-        with tracer.start_as_current_span("render", attributes={"products": len(CATALOG)}):
+        with self.tracer.start_as_current_span("render", attributes={"products": len(CATALOG)}):
             return HTMLResponse(render_page(CATALOG))
 
     async def search(self, request: Request) -> Response:
         words = request.query_params.get("q", "").split()
-        with tracer.start_as_current_span("rank", attributes={"words": words}):
+        with self.tracer.start_as_current_span("rank", attributes={"words": words}):
             found = rank_products(words)[:200]
         log.info("showing %d products for %s", len(found), " ".join(words))
-        with tracer.start_as_current_span("render", attributes={"products": len(found)}):
+        with self.tracer.start_as_current_span("render", attributes={"products": len(found)}):
             return HTMLResponse(render_page(found))
 
     async def checkout(self, request: Request) -> Response:
-        with tracer.start_as_current_span("load cart"):
+        with self.tracer.start_as_current_span("load cart"):
             cart = rank_products([request.query_params.get("q", "")])[:5]
         cents = sum(item.cents for item in cart)
         log.info("the cart comes to %s", format_price(cents), extra={"items": len(cart)})
         if self.has_coupons and (code := request.query_params.get("coupon")):
-            with tracer.start_as_current_span("apply coupon", attributes={"coupon": code}):
+            with self.tracer.start_as_current_span("apply coupon", attributes={"coupon": code}):
                 if validate_coupon(code):
                     cents -= cents // 10
                     log.info("coupon %s takes 10%% off", code)
                 else:
                     log.warning("coupon %s is unknown", code)
-        with tracer.start_as_current_span("charge card", attributes={"cents": cents}) as span:
+        with self.tracer.start_as_current_span("charge card", attributes={"cents": cents}) as span:
             if request.query_params.get("card") == "foreign":
                 span.set_status(trace.StatusCode.ERROR, "the bank did not answer")
                 log.error("could not charge %s: the bank did not answer", format_price(cents))
@@ -132,7 +132,7 @@ def traced(shop: Shop) -> ASGIApp:
             await send(message)
 
         method, path = scope["method"], scope["path"]
-        with tracer.start_as_current_span(
+        with shop.tracer.start_as_current_span(
             f"{method} {path}" if path in paths else method,
             propagate.extract(Request(scope).headers),
             trace.SpanKind.SERVER,
