@@ -59,3 +59,34 @@ def test_a_newcomer_finds_the_slow_function_and_its_version(user, example):
     by_version = page.get_by_role("region", name="By version").get_by_role("button")
     expect(by_version).to_have_text([re.compile(r"^1\.000%$"), re.compile(r"^1\.1.*100%$")])
     assert "shop.py:" in user.table("Lines")[0][0]
+
+
+def test_from_slow_against_normal_to_one_request_with_its_spans_logs_and_flame_graph(user, example):
+    # Spans come before their profile, so look at a time that the profiles already cover.
+    deadline = time.monotonic() + 90
+    while True:
+        until = str(int(time.time()) - 5)
+        found = example.json("/api/v1/requests", endpoint="POST /checkout", until=until)
+        if found["count"] >= 80:
+            break
+        assert time.monotonic() < deadline
+        time.sleep(0.5)
+
+    page = user.page
+    user.visit(example.url, until=until)
+    user.click("Slow requests", "link")
+    user.click("POST /checkout", "link")
+    more = page.get_by_role("region", name="More in slow requests").get_by_role("button")
+    expect(more.first).to_contain_text("validate_coupon")
+    expect(page.locator(".evidence .slow")).to_contain_text(re.compile(r"· [1-9][\d,]+ samples"))
+
+    # On a busy machine, the sampler may miss a request.
+    row, slow = next((row, one) for row, one in enumerate(found["requests"]) if one["samples"] > 4)
+    page.get_by_role("table", name="Slowest requests").get_by_role("link").nth(row).click()
+    spans = page.get_by_role("list", name="Spans").get_by_role("button")
+    expect(spans).to_contain_text(["POST /checkout", "load cart", "apply coupon", "charge card"])
+    expect(page.get_by_role("list", name="Logs")).to_contain_text(re.compile(r"coupon SAVE\d+"))
+    user.wait()
+    expect(spans.first).to_contain_text(f"{slow['samples']} samples")
+    assert user.total() == [f"{slow['value']:,} nanoseconds"]
+    assert user.table()[0][0] == "validate_coupon"

@@ -50,7 +50,7 @@ def test_every_matcher_applies(user, client):
 def test_errors_and_empty_selections_say_so_and_show_nothing_stale(user, shop):
     user.visit(shop.url, **EXPLORE)
     apply_filter(user, "region=eu")
-    expect(user.page.get_by_role("alert").first).to_contain_text('expected name="value"')
+    expect(user.page.get_by_role("alert")).to_contain_text('expected name="value"')
     expect(user.graph()).to_be_hidden()
     assert user.total() == []
     apply_filter(user, 'region="moon"')

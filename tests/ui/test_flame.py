@@ -139,3 +139,11 @@ def test_a_deep_path_zooms(user, show):
     user.page.mouse.click(box["x"] + 20, box["y"] + box["height"] - 8)
     user.wait()
     assert (user.state()["path"], user.total()) == (path, ["3 nanoseconds"])
+
+
+def test_a_long_trunk_is_scrolled_past(user, show):
+    trunk = "".join(f"frame{n};" for n in range(60))
+    show({f"{trunk}left;{'deep;' * 40}leaf": 2, f"{trunk}right": 1})
+    assert user.point(0.9, 3).startswith("right ")
+    user.click("↑ 58 rows")
+    assert user.point(0.9, 0).startswith("all ")

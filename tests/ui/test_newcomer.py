@@ -102,7 +102,7 @@ def test_themes_and_a_narrow_window(user, shop):
     expect(page.locator("html")).to_have_attribute("data-theme", "light")
 
     page.set_viewport_size({"width": 380, "height": 800})
-    for view in ("Services", "Compare", "Explore"):
+    for view in ("Services", "Requests", "Compare", "Explore"):
         user.click(view, "link")
         assert page.evaluate("document.documentElement.scrollWidth") == 380, view
     assert user.graph().locator("canvas").bounding_box()["width"] > 300

@@ -13,6 +13,7 @@ import { comparePage } from "./pages/compare.js";
 import { explorePage } from "./pages/explore.js";
 import { acceptDrops, filesPage, openFiles } from "./pages/files.js";
 import { overviewPage } from "./pages/overview.js";
+import { requestsPage } from "./pages/requests.js";
 import { isSignedIn, signInForm, signOut } from "./pages/sign-in.js";
 
 const REFRESH_EVERY = 5000;
@@ -22,6 +23,7 @@ const VIEWS = [
   { name: "", title: "Services", page: overviewPage() },
   { name: "explore", title: "Explore", page: explorePage() },
   { name: "compare", title: "Compare", page: comparePage() },
+  { name: "requests", title: "Requests", page: requestsPage() },
   { name: "files", title: "Files", page: filesPage() },
 ]
   .slice(hasStore ? 0 : -1)
@@ -64,12 +66,13 @@ function toggleLive() {
   else go({ live: 1, from: null, until: null });
 }
 
-/** Explore and Compare hand each other the selection. @param {string} name */
+/** The views of the store hand each other the selection. @param {string} name */
 function linkOf(name) {
   const names = currentView().name === "files" ? [] : ["service", "type", "filter"];
   const kept = Object.fromEntries(names.map((one) => [one, get(one)]));
   if (name === "explore") return linkTo({ view: name, ...kept });
   if (name === "compare") return linkTo({ view: name, ...kept, suggest: 1 });
+  if (name === "requests") return linkTo({ view: name, ...kept, filter: null });
   return linkTo({ view: name, opened: name ? all("opened") : null });
 }
 
@@ -81,7 +84,7 @@ function update() {
   leave.hidden = isRefused || !isSignedIn();
   if (isRefused) return;
   for (const { name, link } of VIEWS) {
-    link.href = name === view.name ? location.hash || "#" : linkOf(name);
+    link.href = name === view.name && name !== "requests" ? location.hash || "#" : linkOf(name);
     link.ariaCurrent = name === view.name ? "page" : null;
   }
   live.hidden = view.name === "";

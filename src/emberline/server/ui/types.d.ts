@@ -77,8 +77,10 @@ interface Source {
   download?(format: string, request: GraphRequest): Promise<Blob>;
 }
 
-/** Stored profiles, or opened files. */
-type Side = { query: string; from: string; until: string } | { file: string[]; type: string };
+/** Stored profiles, which may be narrowed to some requests or to one; or opened files. */
+type Side =
+  | { query: string; from: string; until: string; endpoint?: string[]; span_id?: string }
+  | { file: string[]; type: string };
 
 /** In Unix milliseconds. */
 interface Span {
@@ -128,3 +130,86 @@ interface Part {
 }
 
 type Changes = Record<string, string | number | string[] | null>;
+
+/** What the sampler saw of some requests. `samples` is null if the type does not count them. */
+interface Sampled {
+  samples: number | null;
+  value: Value;
+}
+
+/** Durations are in nanoseconds, and null where there are no requests. */
+interface RequestSummary extends Sampled {
+  count: number;
+  errors: number;
+  total_duration: Value;
+  p50: number;
+  p90: number;
+  p95: number;
+  p99: number;
+  max: number;
+}
+
+interface Endpoint extends RequestSummary {
+  service: string;
+  name: string;
+}
+
+interface Endpoints {
+  endpoints: Endpoint[];
+  endpoint_count: number;
+}
+
+interface ListedRequest extends Sampled {
+  trace_id: string;
+  span_id: string;
+  start: Value;
+  duration: number;
+  error: boolean;
+}
+
+interface Requests extends RequestSummary {
+  /** How many have a sample. */
+  sampled: number;
+  histogram: { bounds: number[]; counts: number[] };
+  /** The slowest. */
+  requests: ListedRequest[];
+}
+
+type Attributes = Record<string, unknown>;
+
+/** Times are in Unix nanoseconds. */
+interface TraceSpan extends Sampled {
+  span_id: string;
+  parent_id: string | null;
+  service: string;
+  resource: number;
+  name: string;
+  kind: string;
+  start: Value;
+  duration: number;
+  status: "unset" | "ok" | "error";
+  status_message: string;
+  is_request: boolean;
+  attributes: Attributes;
+  events: { time: Value; name: string; attributes: Attributes }[];
+  links: { trace_id: string; span_id: string }[];
+}
+
+interface TraceLog {
+  time: Value;
+  span_id: string | null;
+  severity: string;
+  severity_number: number;
+  body: unknown;
+  attributes: Attributes;
+}
+
+interface Trace {
+  trace_id: string;
+  /** A range that holds its samples. */
+  from: Value;
+  until: Value;
+  resources: { attributes: Attributes }[];
+  spans: TraceSpan[];
+  logs: TraceLog[];
+}

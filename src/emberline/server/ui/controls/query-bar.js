@@ -16,6 +16,15 @@ const OF_ONE_SERVICE = { filter: null, base_filter: null, new_filter: null, by: 
 const including = (known, chosen) =>
   !chosen || known.includes(chosen) ? known : [chosen, ...known];
 
+/** With the URL's type among them. Two may share a short name. @param {string[]} known @returns {[string, string][]} */
+export function typeOptions(known) {
+  const types = including(known, get("type"));
+  return types.map((one) => {
+    const isShared = types.some((other) => other !== one && typeName(other) === typeName(one));
+    return [one, isShared ? one : typeName(one)];
+  });
+}
+
 /** A page about stored profiles. @param {HTMLElement[]} content @param {() => void} update @returns {Part} */
 export function withQueryBar(content, update) {
   /** @type {Service[]} */
@@ -39,19 +48,10 @@ export function withQueryBar(content, update) {
 
   function show() {
     const names = services.map(({ name }) => name);
-    const types = including(typesOf(get("service")), get("type"));
-    /** Two types may share a short name. @param {string} one */
-    const title = (one) =>
-      types.some((other) => other !== one && typeName(other) === typeName(one))
-        ? one
-        : typeName(one);
     /** @type {[string, string][]} */
     const options = including(names, get("service")).map((name) => [name, name]);
     service.show([...options, ["", "All services"]], get("service"));
-    type.show(
-      types.map((one) => [one, title(one)]),
-      get("type"),
-    );
+    type.show(typeOptions(typesOf(get("service"))), get("type"));
   }
 
   return {

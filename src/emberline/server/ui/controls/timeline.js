@@ -27,15 +27,18 @@ export function swatch(colour) {
   return styled(h("i", "swatch"), { background: colour });
 }
 
-/** The stacked areas alone, which stretch to any size. @param {Rates} rates @param {string} type */
-export function areas(rates, type) {
+/**
+ * The stacked areas alone, which stretch to any size.
+ * @param {Rates} rates @param {string} type @param {number} leastTop Of the scale.
+ */
+export function areas(rates, type, leastTop = 0) {
   const stacked = rates.lines[0]?.points.map(() => 0) ?? [];
   const edges = rates.lines.map(({ points }) => {
     const below = [...stacked];
     for (const [at, value] of points.entries()) stacked[at] += value;
     return { below, above: [...stacked] };
   });
-  const top = roundUp(Math.max(...stacked, 0) || 1, type);
+  const top = roundUp(Math.max(...stacked, leastTop) || 1, type);
   /** @param {number} at */
   const x = (at) =>
     (1000 * (rates.start + at * rates.step - rates.from)) / (rates.until - rates.from);
@@ -107,9 +110,9 @@ export class Timeline {
   }
 
   /** @param {Rates} rates @param {string} type @param {Span | null} marked */
-  show(rates, type, marked = null) {
+  show(rates, type, marked = null, leastTop = 0) {
     [this.#rates, this.#type, this.#marked] = [rates, type, marked];
-    const { element, top } = areas(rates, type);
+    const { element, top } = areas(rates, type, leastTop);
     const levels = rates.lines.length ? [top, top / 2] : [];
     fill(this.#plot, element, this.#brush);
     fill(this.#scale, ...levels.map((value) => h("span", {}, rate(value, type, rates.is_rate))));

@@ -53,6 +53,7 @@ export function remoteSource(side, base) {
     ask(route, { ...(await parameters()), ...more }, signal);
   /** @param {GraphRequest} graph */
   const zoom = ({ name, ...rest }) => ({ ...rest, function: name === undefined ? null : [name] });
+  const hasLabels = "query" in side && !base && !side.endpoint && !side.span_id;
   return {
     key: keyOf(side, base),
     sides: base ? 2 : 1,
@@ -60,10 +61,9 @@ export function remoteSource(side, base) {
     table: (signal) => askBoth("table", {}, signal),
     match: (regex, signal) => askBoth("match", { regex }, signal),
     lines: (name, signal) => askBoth("lines", { function: [name] }, signal),
-    breakdown:
-      "query" in side && !base
-        ? (name, signal) => askBoth("breakdown", { function: [name] }, signal)
-        : undefined,
+    breakdown: hasLabels
+      ? (name, signal) => askBoth("breakdown", { function: [name] }, signal)
+      : undefined,
     download: async (format, graph) =>
       (await request("export", { ...(await parameters()), ...zoom(graph), format })).blob(),
   };

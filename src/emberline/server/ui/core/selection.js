@@ -4,6 +4,12 @@ import { get } from "./state.js";
 
 const VERSION_LABEL = /^((service|app)[._])?(version|release|git_ref)$/;
 
+export const CPU_TIME = "process_cpu:cpu:nanoseconds:cpu:nanoseconds";
+
+export function serverAddress() {
+  return new URL(".", location.href).href.replace(/\/$/, "");
+}
+
 export function pageRange() {
   return { from: get("from", "now-15m"), until: get("until", "now") };
 }

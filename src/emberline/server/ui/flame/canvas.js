@@ -1,11 +1,11 @@
 // A flame graph on screen: scrolling, the pointer and the keyboard.
 
 import { hideTooltip, showTooltip } from "../controls/tooltip.js";
-import { h, isTyping, styled } from "../core/dom.js";
+import { button, h, isTyping, styled } from "../core/dom.js";
 import { isDark } from "../core/theme.js";
 import { palette } from "./colours.js";
 import { describe } from "./describe.js";
-import { boxFrom, layOut, Tree, zoomTo } from "./layout.js";
+import { boxFrom, layOut, Tree, trunkOf, zoomTo } from "./layout.js";
 import { Painter, ROW } from "./paint.js";
 
 /** @typedef {import("./layout.js").Box} Box */
@@ -25,6 +25,10 @@ export class FlameCanvas {
   /** @type {Box | null} */
   #current = null;
   #options;
+  /** Where `show` scrolled to; null once the graph has been off the page. @type {number | null} */
+  #restingTop = null;
+  /** Says how many rows are above the view, and leads to them. */
+  above = button("", () => this.element.scrollTo(0, 0), { hidden: true });
 
   /**
    * @param {object} options
@@ -60,9 +64,21 @@ export class FlameCanvas {
     this.#shown = { tree, painter, zoom, rootName };
     this.#point(null);
     this.redraw();
-    if (!hasMoved) return;
-    const top = this.#topOf(Math.max(zoom.path.length - CALLERS_IN_VIEW, 0));
-    this.element.scrollTop = this.#options.upward ? top + ROW - this.element.clientHeight : top;
+    if (hasMoved || (this.#restingTop ?? this.element.scrollTop) === this.element.scrollTop) {
+      this.#scrollToSubject(zoom);
+    }
+  }
+
+  /** To the zoomed frame, or past a trunk of callers that would fill the view. @param {Zoom} zoom */
+  #scrollToSubject({ path, skip }) {
+    const { clientHeight } = this.element;
+    const isZoomed = path.length > 0 || skip !== null;
+    const trunk = isZoomed || this.#options.upward ? 0 : trunkOf(this.#rows);
+    const depth = trunk * ROW > clientHeight / 2 ? trunk : path.length;
+    const top = this.#topOf(Math.max(depth - CALLERS_IN_VIEW, 0));
+    this.element.scrollTop = this.#options.upward ? top + ROW - clientHeight : top;
+    this.#restingTop = this.element.scrollTop;
+    this.paint();
   }
 
   /** Dims the frames whose names it does not find. @param {RegExp | null} pattern */
@@ -74,11 +90,17 @@ export class FlameCanvas {
   /** Lays out and paints. Returns the number of boxes in view. */
   redraw() {
     const width = this.#sheet.clientWidth;
+    if (!width) this.#restingTop = null;
     if (!this.#shown || !width) return 0;
     const { tree, zoom, rootName } = this.#shown;
     this.#rows = layOut(tree, zoom, rootName, width);
-    styled(this.#sheet, { height: `${this.#rows.length * ROW}px` });
-    const height = Math.min(this.element.clientHeight, this.#rows.length * ROW);
+    const whole = this.#rows.length * ROW;
+    const scrolled = this.element.scrollTop;
+    styled(this.#sheet, { height: `${whole}px` });
+    const height = Math.min(this.element.clientHeight, whole);
+    // Scrolled to its end, the view still starts with a whole row.
+    if (!this.#options.upward) styled(this.#sheet, { height: `${whole + (height % ROW)}px` });
+    this.element.scrollTop = scrolled;
     styled(this.#canvas, { width: `${width}px`, height: `${height}px` });
     const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
     if (this.#canvas.width !== across) this.#canvas.width = across;
@@ -90,6 +112,9 @@ export class FlameCanvas {
     const context = this.#canvas.getContext("2d");
     if (!context || !this.#shown) return 0;
     const scrolled = this.element.scrollTop;
+    const rowsAbove = Math.round(scrolled / ROW);
+    this.above.hidden = this.#options.upward || rowsAbove < 2;
+    this.above.textContent = `↑ ${rowsAbove} rows`;
     const topOf = (/** @type {number} */ depth) => this.#topOf(depth) - scrolled;
     return this.#shown.painter.paint(context, this.#rows, topOf, palette(isDark()));
   }

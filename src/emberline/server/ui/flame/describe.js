@@ -2,7 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { amount, exactly, percent, shareOf } from "../core/format.js";
-import { changeOf, changeText } from "../profile/change.js";
+import { changeOf, changeText, wording } from "../profile/change.js";
 
 /** @param {string} title @param {string[]} cells */
 function row(title, ...cells) {
@@ -34,7 +34,7 @@ export function describe(tree, box) {
   const table = h(
     "table",
     {},
-    total.length > 1 && row("", "Baseline", "Comparison", "Change"),
+    total.length > 1 && row("", ...wording().sides, "Change"),
     rowsOf("Total", total, tree.graph),
     own && rowsOf("Self", own, tree.graph),
   );

@@ -11,6 +11,7 @@ const NARROWEST_REMAINDER = 10;
 // An opened remainder gives its best children the room, and this share to what still remains.
 const OPENED_NARROWEST = 6;
 const OPENED_REMAINDER = 0.15;
+const TRUNK_SHARE = 0.75;
 
 /**
  * @typedef {object} Box
@@ -159,6 +160,13 @@ function place(tree, parent, shown, scale, row, restWidth) {
     row.push({ kind: "remainder", name: "", node: parent.node, shown, parent, depth, x, width });
   }
   return row;
+}
+
+/** How many rows, from the root on, are mostly one box. @param {Box[][]} rows */
+export function trunkOf(rows) {
+  const isTrunk = (/** @type {Box} */ box) => box.width > TRUNK_SHARE * rows[0][0].width;
+  const end = rows.findIndex((row) => !row.some(isTrunk));
+  return end < 0 ? rows.length : end;
 }
 
 /** Where a click on a box leads, from the present zoom. @param {Box} box @param {Zoom} zoom @returns {Zoom} */

@@ -22,7 +22,8 @@ export class FlamePanel {
     const zoom = this.#go.bind(this);
     this.#canvas = new FlameCanvas({ label: title, upward, zoom, open: openFunction });
     this.#body.append(this.#canvas.element);
-    const bar = h("header", "bar", h("h3", {}, title), this.#summary, this.#actions);
+    const parts = [this.#summary, this.#canvas.above, this.#actions];
+    const bar = h("header", "bar", h("h3", {}, title), ...parts);
     this.element = h("section", "flame-panel", bar, this.#body);
   }
 

@@ -30,8 +30,18 @@ function bothSides(base, next) {
   );
 }
 
-/** @param {string} prefix @param {string} title @returns {Part} */
-function sideCard(prefix, title) {
+/** @typedef {Map<Timeline, {rates: Rates, type: string, marked: Span | null}>} Charts */
+
+/** On one scale, so that their heights compare. @param {Charts} charts */
+function drawAll(charts) {
+  const current = [...charts].filter(([, { type }]) => type === get("type"));
+  const top = Math.max(...current.flatMap(([, { rates }]) => rates.lines[0]?.points ?? []), 0);
+  for (const [timeline, { rates, type, marked }] of current)
+    timeline.show(rates, type, marked, top);
+}
+
+/** @param {string} prefix @param {string} title @param {Charts} charts @returns {Part} */
+function sideCard(prefix, title, charts) {
   const filter = filterField(`${prefix}filter`, `${title} filter`);
   const picker = timePicker(prefix);
   const timeline = new Timeline((span) => go({ ...rangeChanges(span, prefix), live: null }));
@@ -60,7 +70,7 @@ function sideCard(prefix, title) {
           );
           return { rates, marked: isPart ? own : null };
         },
-        ({ rates, marked }) => timeline.show(rates, get("type"), marked),
+        (chart) => drawAll(charts.set(timeline, { ...chart, type: get("type") })),
       );
     },
   };
@@ -101,7 +111,8 @@ function swap() {
 export function comparePage() {
   const offers = h("div", "presets");
   const loader = new Loader(offers);
-  const sides = [sideCard("base_", "Baseline"), sideCard("new_", "Comparison")];
+  const charts = new Map();
+  const sides = [sideCard("base_", "Baseline", charts), sideCard("new_", "Comparison", charts)];
   const profile = new ProfileView();
   const content = [
     offers,

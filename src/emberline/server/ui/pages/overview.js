@@ -18,6 +18,7 @@ function serviceCard(name) {
   /** @type {string[]} */
   let types = [];
   let isInView = false;
+  let hasRequests = false;
 
   function load() {
     if (!isInView) return;
@@ -28,7 +29,9 @@ function serviceCard(name) {
       async (signal) => {
         const version = versionLabel(await askAbout("labels", side, {}, signal));
         const rates = await askAbout("timeline", side, { by: version?.name ?? "" }, signal);
-        return cardContent({ name, types }, rates, version);
+        const about = { query: null, service: name, limit: 0 };
+        hasRequests ||= (await askAbout("api/v1/requests", side, about, signal)).count > 0;
+        return cardContent({ name, types }, rates, version, hasRequests);
       },
       (content) => fill(element, ...content),
     );
@@ -50,8 +53,11 @@ function serviceCard(name) {
   };
 }
 
-/** @param {Service} service @param {Rates} rates @param {Label | undefined} version */
-function cardContent({ name, types }, rates, version) {
+/**
+ * @param {Service} service @param {Rates} rates @param {Label | undefined} version
+ * @param {boolean} hasRequests
+ */
+function cardContent({ name, types }, rates, version, hasRequests) {
   const type = defaultType(types);
   const selected = { service: name, type };
   const href = linkTo({ view: "explore", ...selected, by: version?.name ?? "" });
@@ -62,6 +68,7 @@ function cardContent({ name, types }, rates, version) {
   });
   const pair = version && lastTwo(version);
   const comparison = pair && linkTo({ view: "compare", ...selected, ...pair.changes });
+  const requests = linkTo({ view: "requests", ...selected });
   const more = types.length > 1 ? ` and ${types.length - 1} more` : "";
   return [
     h(
@@ -76,6 +83,7 @@ function cardContent({ name, types }, rates, version) {
       "footer",
       {},
       h("a", { class: "button", href }, "Flame graph"),
+      hasRequests && h("a", { class: "button", href: requests }, "Slow requests"),
       comparison && h("a", { class: "button primary", href: comparison }, `Compare ${pair.text}`),
     ),
   ];

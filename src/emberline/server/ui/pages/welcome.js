@@ -5,12 +5,12 @@ import { button, h } from "../core/dom.js";
 import { localTime } from "../core/format.js";
 import { notice } from "../core/loader.js";
 import { resolveRange } from "../core/remote.js";
-import { pageRange } from "../core/selection.js";
+import { pageRange, serverAddress } from "../core/selection.js";
 import { get, go } from "../core/state.js";
 import { recall } from "../core/storage.js";
 
 const HOUR = 3600e3;
-const SERVER = new URL(".", location.href).href.replace(/\/$/, "");
+const SERVER = serverAddress();
 
 const RECIPES = new Map([
   [

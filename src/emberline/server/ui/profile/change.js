@@ -7,6 +7,19 @@ export function isAbsolute() {
   return get("scale") === "absolute";
 }
 
+/** What the two sides are called, and the functions that cost more and less on the second. */
+export function wording() {
+  if (get("view") === "requests") {
+    return {
+      sides: ["Normal", "Slow"],
+      more: "More in slow requests",
+      less: "Less in slow requests",
+    };
+  }
+  const how = isAbsolute() ? "the most" : "the most in share";
+  return { sides: ["Baseline", "Comparison"], more: `Grew ${how}`, less: `Shrank ${how}` };
+}
+
 /** By side, what puts values on one scale. @param {Answer} answer */
 export function scalesOf({ totals }) {
   const isShare = totals.length > 1 && !isAbsolute();

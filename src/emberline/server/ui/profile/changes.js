@@ -3,7 +3,7 @@
 import { button, h } from "../core/dom.js";
 import { amount, percent, shareOf, shortName } from "../core/format.js";
 import { openFunction } from "../core/state.js";
-import { changeClass, changeOf, changeText, isAbsolute } from "./change.js";
+import { changeClass, changeOf, changeText, isAbsolute, wording } from "./change.js";
 
 const MOST_LISTED = 3;
 
@@ -42,6 +42,5 @@ export function largestChanges(table) {
     );
   }
 
-  const how = isAbsolute() ? "the most" : "the most in share";
-  return [list(`Grew ${how}`, 1), list(`Shrank ${how}`, -1)];
+  return [list(wording().more, 1), list(wording().less, -1)];
 }

@@ -6,6 +6,7 @@ import { Loader } from "../core/loader.js";
 import { joined, matcher } from "../core/selection.js";
 import { get, go, openFunction } from "../core/state.js";
 import { FlamePanel } from "../flame/panel.js";
+import { wording } from "./change.js";
 import { valueCell } from "./table.js";
 
 /** @param {Breakdown} breakdown */
@@ -32,8 +33,8 @@ function labelShares(breakdown) {
 function lineCosts(answer) {
   const { lines } = answer;
   if (!lines.some(({ line }) => line)) return h("p", "none", "This profile has no lines for it.");
-  const titles =
-    answer.totals.length > 1 ? ["Baseline total", "Comparison total"] : ["Self", "Total"];
+  const compared = wording().sides.map((side) => `${side} total`);
+  const titles = answer.totals.length > 1 ? compared : ["Self", "Total"];
   /** @param {HTMLElement[]} cells */
   const row = (...cells) => h("div", { class: "row", role: "row" }, ...cells);
   const head = row(...["Line", ...titles].map((text) => h("span", { role: "columnheader" }, text)));

@@ -3,7 +3,7 @@
 import { button, fill, h, styled } from "../core/dom.js";
 import { amount, compareValues, exactly, percent, shareOf, shortName } from "../core/format.js";
 import { all, get, go, openFunction } from "../core/state.js";
-import { changeClass, changeOf, changeText } from "./change.js";
+import { changeClass, changeOf, changeText, wording } from "./change.js";
 import { searchPattern } from "./search.js";
 
 const ROW = 28;
@@ -58,7 +58,7 @@ function columnsOf(table) {
       h(
         "span",
         { class: "name", role: "cell", title: names[row] },
-        h("bdi", {}, shortName(names[row])),
+        h("bdi", {}, shortName(names[row]).trim() || "(no name)"),
       ),
   };
   if (own.length === 1)
@@ -67,8 +67,8 @@ function columnsOf(table) {
     name,
     changed("self", "Δ Self", own),
     changed("total", "Δ Total", total),
-    plain("base", "Baseline self", own[0], 0),
-    plain("new", "Comparison self", own[1], 1),
+    plain("base", `${wording().sides[0]} self`, own[0], 0),
+    plain("new", `${wording().sides[1]} self`, own[1], 1),
   ];
 }
 
