@@ -113,6 +113,9 @@ def push_all(port: int, bodies: list[bytes], path: str = PUSH, kind: str = PROTO
         while len(latencies) < len(bodies):
             for key, _ in selector.select():
                 answer = key.data.recv(4096)
+                if answer == b"{}":  # the body of the answer before
+                    continue
+                answer = answer.removeprefix(b"{}")
                 assert answer.startswith(b"HTTP/1.1 200"), answer
                 latencies.append(time.perf_counter() - sent_at[key.data])
                 send(key.data)

@@ -133,8 +133,8 @@ def _ingest(work: str, content_type: str, bodies: list[bytes]) -> None:
 
 
 def ingest() -> None:
-    bodies = [igzip.compress(body, 1) for body in exports(4_000_000)]
-    _ingest("4M spans stored, protobuf", "application/x-protobuf", bodies)
+    bodies = [igzip.compress(body, 1) for body in exports(2_000_000)]
+    _ingest("2M spans stored, protobuf", "application/x-protobuf", bodies)
     texts = (as_json(ExportTraceServiceRequest.FromString(body)) for body in exports(100_000))
     compact = (b"".join(map(bytes.strip, text.splitlines())) for text in texts)
     _ingest("100,000 spans stored, JSON", "application/json", list(map(igzip.compress, compact)))

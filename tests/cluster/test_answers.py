@@ -5,12 +5,15 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 from emberline.cluster.placement import member_for
+from emberline.model.times import SECOND
 from tests.cluster.deployment import Deployment, emberline
 from tests.cluster.services import eventually, flags_of
 from tests.server.harness import ALL_TIME, CPU, T0, pprof, series, serving
+from tests.traces import MS, export, log, span
 
 DAY = 86_400
 SHOP = CPU + '{service_name="shop"}'
@@ -87,6 +90,28 @@ def test_a_stack_that_is_small_on_every_worker_and_large_in_sum_is_found(cluster
     tasks = cluster.servers[1].metric("emberline_dask_tasks_total")
     assert second.stacks(asked, maxNodes=1) == {"everywhere": 32, "other": 32 * 30}
     assert cluster.servers[1].metric("emberline_dask_tasks_total") >= tasks + 6  # three rounds
+
+
+def test_a_trace_is_whole_wherever_its_parts_were_sent(cluster):
+    first, second = cluster.clients
+    root = export([span(1, 2, T0 * SECOND, 90 * MS, "GET /slow")], "traced")
+    samples = pprof({"slow": 80 * MS, "idle": 1}, span_id=np.array([2, 0], np.uint64))
+    first.try_push(series(samples, service_name="traced")).raise_for_status()
+    for client in cluster.clients:  # a retry may reach another server
+        client.export(root)
+    second.export(export([log(1, 2, T0 * SECOND + 1)], "traced"))
+    second.export(export([span(1, 3, T0 * SECOND + 1, parent=2)], "traced"))
+
+    def counts(client):
+        found = client.json(f"/api/v1/traces/{1:032x}")
+        return [one["value"] for one in found["spans"]], len(found["logs"])
+
+    for client in cluster.clients:
+        eventually(lambda: counts(client) == ([80 * MS, 0], 1), 30)  # noqa: B023
+    assert emberline("compact", *flags_of(cluster.location)).returncode == 0
+    assert counts(first) == ([80 * MS, 0], 1)
+    table = second.json("/api/v1/table", query=CPU, endpoint="GET /slow")
+    assert [one["name"] for one in table["functions"]] == ["slow"]
 
 
 def test_compaction_is_done_by_workers(cluster):

@@ -2,13 +2,15 @@
 
 import itertools
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 
 from emberline.model.errors import UnavailableError
 from emberline.store.check import check, rebuild_catalog
 from tests.store.faulty_disk import Crash, FaultyDisk
-from tests.stores import open_store, push, query, stored, upload
+from tests.stores import MIDNIGHT, open_store, push, query, send, stored, trace, upload
+from tests.traces import export, span
 
 REQUESTS = [
     [upload({"a;b": 1}, sample_id="1"), upload({"doomed": 1}, labels={"pod": "x"}, sample_id="1")],
@@ -72,6 +74,31 @@ def test_nothing_acknowledged_is_lost_or_doubled(tmp_path, fault):
             store.close(flush=False)
         if not was_reached:
             assert step > 100
+            return
+
+
+def test_an_export_is_whole_or_absent_and_counts_once_after_any_crash(tmp_path):
+    request = export([span(1, 2, MIDNIGHT)])
+    request.MergeFrom(export([span(1, 3, MIDNIGHT)], "cart"))
+    for step in itertools.count(step=2):
+        disk = FaultyDisk(path := tmp_path / str(step))
+        store, allowed = open_store(path, disk), (0, 2)
+        disk.fail("crash", after=step)
+        with suppress(Crash, UnavailableError):
+            send(store, request)
+            allowed = (2,)
+            store.flush()
+        was_reached = disk.steps > disk.fail_at
+        store.close(flush=False)
+        disk.mend()
+        disk.cut_power()
+        with open_store(path, disk) as store:
+            assert len(trace(store, 1)["spans"]) in allowed, step
+            send(store, request)
+            assert len(trace(store, 1)["spans"]) == 2, step
+            store.close(flush=False)
+        if not was_reached:
+            assert step > 20
             return
 
 

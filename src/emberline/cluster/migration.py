@@ -15,7 +15,7 @@ def migrate(source: Store, target: Store) -> list[BlockInfo]:
     """All in one commit, and only once, so that it is safe to try again. Gives the new blocks."""
 
     def copy(info: BlockInfo) -> BlockInfo:
-        return target.archive.blocks.copy(source.archive.blocks.open(info, keep=False))
+        return target.archive.blocks.copy(source.archive.blocks.open_any(info))
 
     source.flush()
     with source.archive.view() as view:
