@@ -15,7 +15,8 @@ import atheris
 
 FOLDER = Path("build/fuzz")
 NAMES = (
-    "pprof folded jfr jfr-labels otlp otlp-json speedscope cpuprofile perf detect".split()  # noqa: SIM905
+    *("pprof", "folded", "jfr", "jfr-labels", "otlp", "otlp-json", "speedscope", "cpuprofile"),
+    *("perf", "detect", "otlp-spans", "otlp-spans-json", "otlp-logs", "otlp-logs-json"),
 )
 
 

@@ -136,6 +136,11 @@ def test_bad_json_is_named_by_its_path():
         read_export(as_json(SPANS).replace(b'"1100"', b"1.5"), "traces", is_json=True)
 
 
+def test_another_signal_is_not_passed_over():
+    with pytest.raises(InputError, match="expected resourceSpans, found resourceLogs"):
+        read_export(as_json(LOGS), "traces", is_json=True)
+
+
 def test_limits():
     nested = []
     for _ in range(32):

@@ -44,7 +44,7 @@ ROW = np.dtype(
         ("flags", np.uint8),  # W3C's trace flags
     ]
 )
-_TEXT_FIELDS = ("name", "resource", "scope")
+TEXT_FIELDS = ("name", "resource", "scope")
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ class TracesBuilder:
         self._details = _with_room(self._details, size, size + len(part.details.data))
         added = self._rows[start:end]
         added.view(np.uint8)[:] = part.rows.view(np.uint8)
-        for name in _TEXT_FIELDS:
+        for name in TEXT_FIELDS:
             added[name] = self._texts.intern_all(part.texts, part.rows[name])
         self._offsets[start + 1 : end + 1] = size + part.details.offsets[1:]
         self._details[size : self._offsets[end]] = part.details.data

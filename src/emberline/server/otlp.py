@@ -16,6 +16,7 @@ from emberline.formats.otlp_traces import Signal, read_export
 from emberline.formats.shared_stacks import only_what_is_used
 from emberline.model.labels import SERVICE, make_labels
 from emberline.model.profile import Profile, SampleType
+from emberline.model.traces import resource_labels
 from emberline.server.access import Scope
 from emberline.server.call import Call, Route
 from emberline.server.failures import HttpError
@@ -48,6 +49,8 @@ def status_message(error: HttpError) -> bytes:
 def decode_export(signal: Signal, body: bytes, intake: Intake, is_json: bool = False) -> None:
     data = intake.inflate_json(body) if is_json else intake.inflate(body)
     traces, protobuf = read_export(data, signal, intake.limits, is_json=is_json)
+    if len(traces):
+        intake.sender.service = resource_labels(traces.texts[traces.rows["resource"][0]])[SERVICE]
     intake.add_export(Export(signal, traces, protobuf, intake.now))
 
 

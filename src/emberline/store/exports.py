@@ -12,7 +12,7 @@ from emberline.model.errors import LimitError
 from emberline.model.labels import SERVICE
 from emberline.model.traces import Traces, resource_labels
 from emberline.store.options import DAY, SECOND
-from emberline.store.trace_run import take_rows
+from emberline.store.trace_run import take_rows, with_own_texts
 
 # Each part may become a block of its own.
 _MOST_PARTS = 10_000
@@ -70,7 +70,7 @@ def split_export(tenant: str, export: Export) -> list[ExportPart]:
     if len(distinct) > _MOST_PARTS:
         raise LimitError(f"too many services and days in a request: the limit is {_MOST_PARTS:,}")
     return [
-        part(place, take_rows(traces, order[start:end]))
+        part(place, with_own_texts(take_rows(traces, order[start:end])))
         for place, (start, end) in zip(
             distinct.tolist(), pairwise([*starts.tolist(), len(order)]), strict=True
         )

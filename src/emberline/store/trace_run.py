@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from emberline.model.cancel import Cancel
 from emberline.model.columns import Bools, Records, Strings
-from emberline.model.traces import ROW, Role, Traces, TracesBuilder
+from emberline.model.traces import ROW, TEXT_FIELDS, Role, Traces, TracesBuilder
 from emberline.tree.names import take
 
 # What questions about endpoints need of a request's row.
@@ -91,6 +91,15 @@ def take_rows(traces: Traces, numbers: NDArray[Any]) -> Traces:
     """The texts stay as they are."""
     details = take(traces.details, numbers.astype(np.int32))
     return Traces(traces.rows.take(numbers), details, traces.texts)
+
+
+def with_own_texts(traces: Traces) -> Traces:
+    """Without the texts that no row uses. The time this takes does not depend on their number."""
+    rows = traces.rows.copy()
+    used = np.unique(np.concatenate([rows[name] for name in TEXT_FIELDS]))
+    for name in TEXT_FIELDS:
+        rows[name] = used.searchsorted(rows[name])
+    return Traces(rows, traces.details, take(traces.texts, used))
 
 
 def merge_traces(

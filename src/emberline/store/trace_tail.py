@@ -7,6 +7,8 @@ from emberline.store.exports import ExportPart
 from emberline.store.options import DAY
 from emberline.store.trace_run import MemoryTraces
 
+_RETRY_KEY_BYTES = 200  # in the head's dictionary
+
 
 @dataclass(frozen=True, eq=False)
 class TraceSegment:
@@ -29,6 +31,7 @@ class TraceTail:
         self._day, self._rows = day, TracesBuilder()
         self._start, self._end = (day + 1) * DAY, 0
         self._first_sequence = self._last_sequence = sequence
+        self._parts = 0
 
     def add(self, sequence: int, part: ExportPart) -> None:
         self._rows.add(part.traces)
@@ -36,10 +39,11 @@ class TraceTail:
         self._start = min(self._start, int(times.min()))
         self._end = max(self._end, int(times.max()) + 1)
         self._last_sequence = sequence
+        self._parts += 1
 
     def segment(self) -> TraceSegment:
         traces, sequences = self._rows.view(), (self._first_sequence, self._last_sequence)
-        size = 2000 + traces.nbytes + 16 * len(traces.texts)
+        size = 2000 + traces.nbytes + 16 * len(traces.texts) + _RETRY_KEY_BYTES * self._parts
         return TraceSegment(
             self._day, self._start, self._end, *sequences, size, MemoryTraces(traces)
         )
