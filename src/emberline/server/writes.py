@@ -17,8 +17,9 @@ from emberline.server.intake import USUAL_BYTES, Decode, Intake
 from emberline.server.metrics import Metrics
 from emberline.server.refusals import Sender
 from emberline.store.exports import Export
+from emberline.store.receipt import Receipt
 from emberline.store.store import Store
-from emberline.store.upload import Receipt, Upload
+from emberline.store.upload import Upload
 
 _log = logging.getLogger("emberline")
 

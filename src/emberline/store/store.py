@@ -28,9 +28,10 @@ from emberline.store.log_record import Entries
 from emberline.store.maintenance import Maintenance
 from emberline.store.options import SECOND, StoreOptions
 from emberline.store.process import return_free_memory, tune_for_serving
+from emberline.store.receipt import Receipt
 from emberline.store.series import ActiveSeries
 from emberline.store.snapshot import Snapshot, matching_rows
-from emberline.store.upload import Entry, Receipt, Upload, prepare
+from emberline.store.upload import Entry, Upload, prepare
 from emberline.store.writer import Writer
 
 logger = logging.getLogger("emberline.store")

@@ -31,16 +31,6 @@ class Upload:
     body: bytes | None = None
 
 
-@dataclass(frozen=True)
-class Receipt:
-    stored: int  # profiles
-    repeated: int  # profiles that were already stored
-    negative_samples: int  # left out of the stored ones
-    spans: int = 0
-    logs: int = 0
-    repeated_rows: int = 0  # spans and log records that were already stored
-
-
 @dataclass(frozen=True, eq=False)
 class Entry:
     """An upload, split into one row for each series that it adds to."""

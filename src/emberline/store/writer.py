@@ -17,12 +17,11 @@ from emberline.store.archive import RETRY_WINDOW, Archive
 from emberline.store.catalog import ConflictError, LostLeaseError, NewBlock, Service
 from emberline.store.compaction import batches
 from emberline.store.database import InDoubtError
-from emberline.store.exports import ExportPart
 from emberline.store.head import AnySegment, Head
 from emberline.store.log import Log
 from emberline.store.log_record import Entries, body_bytes, decode_record, encode_record
 from emberline.store.options import StoreOptions
-from emberline.store.upload import Entry, Receipt
+from emberline.store.receipt import Receipt, receipt_for
 
 logger = logging.getLogger("emberline.store")
 
@@ -142,7 +141,7 @@ class Writer:
             if entries:
                 self._apply(sequence, request.tenant, received, entries)
                 sequence += 1
-            request.future.set_result(_receipt(request.entries, entries))
+            request.future.set_result(receipt_for(request.entries, entries))
         if self.head_bytes > self._options.head_bytes // 2:
             self.wants_flush.set()
 
@@ -299,16 +298,3 @@ class Writer:
                 with blocks.budget.reserve(size, timeout=600):
                     received = self.last_push[service]
                     added.append(blocks.write_merged(service, received, batch, Cancel()))
-
-
-def _receipt(given: Entries, stored: Entries) -> Receipt:
-    def rows(entries: Entries, *signals: str) -> int:
-        parts = (entry for entry in entries if isinstance(entry, ExportPart))
-        return sum(len(part.traces) for part in parts if part.export.signal in signals)
-
-    profiles = [entry for entry in stored if isinstance(entry, Entry)]
-    repeated = sum(isinstance(entry, Entry) for entry in given) - len(profiles)
-    negative = sum(entry.negative_samples for entry in profiles)
-    spans, logs = rows(stored, "traces"), rows(stored, "logs")
-    repeated_rows = rows(given, "traces", "logs") - spans - logs
-    return Receipt(len(profiles), repeated, negative, spans, logs, repeated_rows)
