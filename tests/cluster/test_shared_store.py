@@ -1,18 +1,19 @@
 """Two stores in this process, on one bucket and one PostgreSQL, stepped by hand."""
 
-import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from unittest.mock import Mock
 
 import pytest
 
-from emberline.cluster import bucket, ledger
+from emberline.cluster import bucket
 from emberline.cluster import store as cluster_store
-from emberline.cluster.check import check, drop_blocks, rebuild_catalog
-from emberline.model.errors import DamagedError, InputError, UnavailableError
+from emberline.cluster.migration import check_new
+from emberline.model.cancel import Cancel
+from emberline.model.errors import InputError, UnavailableError
 from emberline.query.flame import flame_graph
+from emberline.query.requests import endpoints
 from emberline.query.stored import select
 from emberline.query.timeline import find_series
 from emberline.store import archive
@@ -20,29 +21,13 @@ from emberline.store.backup import backup_stream, unpack_backup
 from emberline.store.catalog import Change, ConflictError
 from emberline.store.database import InDoubtError
 from emberline.store.options import HOUR, StoreOptions
-from tests.cluster.services import eventually
+from tests.cluster.conftest import BY_HAND, flushed
+from tests.cluster.services import Dask, eventually
 from tests.naive import samples_of
-from tests.stores import MIDNIGHT, open_store, push, query, stored, upload
+from tests.stores import MIDNIGHT, open_store, push, query, send, stored, trace, upload
+from tests.traces import export, log, span
 
-BY_HAND = StoreOptions(background=False)
 SHOP = ("anonymous", "shop")
-
-
-@pytest.fixture
-def one(location):
-    with location.open(BY_HAND) as store:
-        yield store
-
-
-@pytest.fixture
-def other(location, one):
-    with location.open(BY_HAND) as store:
-        yield store
-
-
-def flushed(store, *arguments, **fields):
-    push(store, *arguments, **fields)
-    store.writer.flush_all()
 
 
 def lose_next_answer(store, monkeypatch, statement, *, commits):
@@ -77,7 +62,7 @@ def test_a_retry_at_another_server_counts_once(one, other):
         assert sorted(receipt.result().stored for receipt in sent) == [0, 1]
     one.writer.flush_all(), other.writer.flush_all()
     assert stored(one) == stored(other) == {"a": 7}
-    assert one.home.sizes("log") == {}
+    eventually(lambda: not one.home.sizes("log"))
 
 
 @pytest.mark.parametrize("commits", [True, False])
@@ -159,13 +144,17 @@ def test_deletion_and_backup_reach_the_heads_of_other_servers(one, location, tmp
     with location.open(StoreOptions()) as other:
         other.writer.log.flush_seconds = 1
         push(other, {"doomed": 1}, labels={"pod": "x"})
-        assert one.delete(query('{pod="x"}')).profiles == 1
+        assert one.delete(query('{pod="x"}'), dry_run=True).profiles == 1
+        push(other, {"doomed": 1}, labels={"pod": "x"})
+        assert one.delete(query('{pod="x"}')).profiles == 2
         push(other, {"kept": 1})
         (tmp_path / "tar").write_bytes(b"".join(backup_stream(one, {})))
     with (tmp_path / "tar").open("rb") as stream:
         unpack_backup(stream, tmp_path / "copy")
     with open_store(tmp_path / "copy") as copy:
         assert stored(copy) == {"kept": 1}
+        with pytest.raises(InputError, match="is a backup of"):
+            check_new(copy, one)
 
 
 def test_an_orphan_is_swept_and_can_never_be_committed_after(one, monkeypatch):
@@ -206,63 +195,27 @@ def test_a_large_block_is_plain_parquet(one, monkeypatch):
     assert stored(one) == {"a": 1}
 
 
-def test_a_damaged_block_is_named_and_can_be_given_up(one, location):
-    flushed(one, {"a": 1})
-    (key,) = one.home.sizes("blocks")
-    one.home.put(f"blocks/{key}", one.home.get(f"blocks/{key}")[:-1] + b"x")
-    with pytest.raises(DamagedError, match=key.partition("/")[0]):
-        stored(one)
-    drop_blocks(location, check(location).damaged_blocks)
-    assert (stored(one), check(location).problems) == ({}, [])
+def test_a_server_that_cannot_reach_the_bucket_gives_up_its_log(location, one, monkeypatch):
+    with location.open(StoreOptions()) as cut_off:
+        push(cut_off, {"a": 1})
+        for method in ("put", "get", "sizes", "delete"):
+            monkeypatch.setattr(cut_off.home, method, Mock(side_effect=OSError("no route")))
+        assert eventually(lambda: stored(one), 30) == {"a": 1}
 
 
-def test_a_lost_catalog_is_rebuilt_and_its_servers_are_shut_out(services, location, one):
-    flushed(one, {"kept": 1})
-    flushed(one, {"deleted": 1}, labels={"pod": "x"})
-    with one.archive.pinned():  # so that the deleted block's files are still there
-        one.delete(query('{pod="x"}'))
-        push(one, {"logged": 1})
-        moved = replace(location, catalog=services.new_catalog())
-        with pytest.raises(InputError, match=f"has its catalog in .*{location.catalog[-8:]}"):
-            moved.open(BY_HAND)
-        rebuild_catalog(moved)
-    with moved.open(BY_HAND) as store:
-        with pytest.raises(UnavailableError, match="another catalog"):
-            push(one, {"refused": 1})
-        one.close()
-        assert stored(store) == {"kept": 1, "logged": 1}
-    assert check(moved).problems == []
-
-
-def test_a_catalog_is_refused_for_another_bucket(services, location, one):
-    elsewhere = services.new_location()
-    with pytest.raises(InputError, match="is not the Emberline store meant"):
-        replace(location, data=elsewhere.data).open(BY_HAND)
-    elsewhere.open(BY_HAND).close()
-    with pytest.raises(InputError, match="catalog of another store"):
-        replace(location, data=elsewhere.data).open(BY_HAND)
-
-
-def test_a_store_with_sqlite_moves_to_postgresql(services, tmp_path):
-    alone = services.new_location(tmp_path)
-    with alone.open(BY_HAND) as store:
-        push(store, {"a": 1})
-    with replace(alone, catalog=services.new_catalog()).open(BY_HAND) as store:
-        assert stored(store) == {"a": 1}
-    with pytest.raises(InputError, match="has its catalog in postgresql"):
-        alone.open(BY_HAND)
-
-
-def test_a_void_attempt_stays_void_when_the_disk_is_lost(services, tmp_path, monkeypatch):
-    alone = services.new_location(tmp_path / "disk")
-    store = alone.open(BY_HAND)
-    with monkeypatch.context() as patch:
-        patch.setattr(ledger.Ledger, "register", Mock(side_effect=OSError("disk full")))
-        with pytest.raises(UnavailableError):
-            push(store, {"a": 1})
-    push(store, {"a": 1})
-    store.close(flush=False)
-    assert len(store.home.sizes("log")) == 2
-    shutil.rmtree(tmp_path / "disk")
-    with alone.open(BY_HAND) as store:
-        assert (stored(store), store.home.sizes("log")) == ({"a": 1}, {})
+def test_spans_and_logs_are_shared_recovered_and_merged_like_profiles(location, tmp_path):
+    with closing(Dask(tmp_path, 1)) as dask, open_store(tmp_path / "single") as single:
+        location = replace(location, dask=dask.address)
+        with location.open(BY_HAND) as one, location.open(BY_HAND) as other:
+            eventually(one.archive.workers.count)
+            for number in range(1, 7):
+                for store in (single, (other, one)[number % 2]):
+                    send(store, export([span(7, number, MIDNIGHT + number)]))
+                    send(store, export([log(7, number, MIDNIGHT + number)]))
+                one.writer.flush_all()
+            send(one, export([span(7, 2, MIDNIGHT + 2)]))  # a retry
+            other.close(flush=False)
+            one.compact()
+            assert one.archive.workers.tasks > 0
+            assert trace(one, 7) == trace(single, 7)
+            assert endpoints(one, query(), 9, Cancel()) == endpoints(single, query(), 9, Cancel())

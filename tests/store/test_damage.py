@@ -73,7 +73,7 @@ def test_a_damaged_block_is_named_and_never_answers_short(tmp_path):
         with pytest.raises(DamagedError, match=block.name):
             stored(store)
         assert stored(store, '{service_name="cart"}') == {"b": 1}
-    drop_blocks(tmp_path, check(tmp_path).damaged_blocks)
+    drop_blocks(tmp_path, check(tmp_path))
     assert check(tmp_path).problems == []
     with open_store(tmp_path) as store:
         assert stored(store) == {"b": 1}
@@ -115,6 +115,22 @@ def test_a_rebuilt_catalog_revives_nothing_and_counts_no_orphan(tmp_path, harm):
     assert check(tmp_path).problems == []
     with open_store(tmp_path) as store:
         assert stored(store) == {"kept": 1, "logged": 1}
+
+
+def test_a_rebuild_keeps_and_names_the_blocks_of_a_lost_manifest(tmp_path):
+    with open_store(tmp_path) as store:
+        for name in "ab":
+            push(store, {name: 1})
+            store.flush()
+    max((tmp_path / "manifests").iterdir()).unlink()
+    rebuild_catalog(tmp_path)
+    with open_store(tmp_path) as store:
+        store.compact()
+    found = check(tmp_path)
+    assert (tmp_path / "blocks" / found.set_aside[0]).exists()
+    assert ["is set aside" in problem for problem in found.problems] == [True]
+    drop_blocks(tmp_path, found)
+    assert (check(tmp_path).problems, len(list((tmp_path / "blocks").iterdir()))) == ([], 1)
 
 
 def test_a_damaged_manifest_is_found_and_compact_mends_it(tmp_path):

@@ -19,7 +19,9 @@ from emberline.store import check as folder_checks
     "--rebuild-catalog", is_flag=True, help="First make a new catalog from the manifests."
 )
 @click.option(
-    "--drop-damaged", is_flag=True, help="Remove damaged blocks. Their profiles are lost."
+    "--drop-damaged",
+    is_flag=True,
+    help="Remove damaged and set-aside blocks. Their profiles are lost.",
 )
 def check(data: str, catalog: str | None, rebuild_catalog: bool, drop_damaged: bool) -> None:
     """Verify every checksum of a stopped store. Exits with 1 if anything is damaged.
@@ -38,16 +40,23 @@ def check(data: str, catalog: str | None, rebuild_catalog: bool, drop_damaged: b
         if rebuild_catalog:
             checks.rebuild_catalog(place)
         found = checks.check(place)
-    if drop_damaged and found.damaged_blocks:
-        checks.drop_blocks(place, found.damaged_blocks)
+    if drop_damaged and (found.damaged_blocks or found.set_aside):
+        checks.drop_blocks(place, found)
         print_lines(
             f"dropped block {one.id}: {one.service}, {iso_time(one.start)} to {iso_time(one.end)}"
             for one in found.damaged_blocks
         )
+        print_lines(f"dropped block {block}, which was set aside" for block in found.set_aside)
         found = checks.check(place)
     verdict = f"{len(found.problems)} damaged" if found.problems else "all sound"
     counted = f"blocks: {found.blocks:,} ({size(found.bytes)}); log records: {found.log_records:,}"
     advice = ["Restore the damaged blocks from a backup, or give them up with --drop-damaged."]
-    print_lines([*found.problems, f"{counted}; {verdict}", *advice[: len(found.damaged_blocks)]])
+    print_lines(
+        [
+            *found.problems,
+            f"{counted}; {verdict}",
+            *advice[: len(found.damaged_blocks + found.set_aside)],
+        ]
+    )
     if found.problems:
         raise SystemExit(1)

@@ -21,8 +21,8 @@ from emberline.store.store import Store
 def migrate(folder: Path, data: str, catalog: str | None) -> None:
     """Copy the stopped store in FOLDER, with its tokens and settings, into a bucket.
 
-    The bucket may be new, or served by a running cluster. All is copied or nothing, and only once.
-    FOLDER keeps its data.
+    The bucket may be new, or served by a running cluster. Tokens go first, and then all data in one
+    commit, and only once. FOLDER keeps its data.
 
     \b
       emberline migrate emberline-data --data s3://profiles --catalog postgresql://db/emberline

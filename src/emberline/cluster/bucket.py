@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
@@ -18,6 +19,7 @@ from emberline.store.budget import Budget
 # A smaller block is one object, for a request costs more than its bytes.
 PACKED_BELOW = 4 * MIB
 _QUICK_BYTES = 16 * MIB
+_LISTERS = 32
 
 
 class SupersededError(UnavailableError):
@@ -31,7 +33,7 @@ class Bucket:
 
     def __init__(self, url: str) -> None:
         self.name = url.rstrip("/")
-        self.epoch = 0  # in which this process's catalog owns it
+        self.salt = self.epoch = 0  # set once it is attached to a catalog
         self._quick, self._patient = (_connect(self.name, seconds) for seconds in (10, 300))
 
     def __reduce__(self) -> tuple[object, tuple[str]]:
@@ -82,8 +84,11 @@ class Bucket:
         return bytes(packed[start : start + sizes[name]])
 
     def remove_blocks(self, blocks: Sequence[str]) -> None:
-        folders = (f"blocks/{block}" for block in blocks)
-        self.delete([f"{folder}/{name}" for folder in folders for name in self.sizes(folder)])
+        with ThreadPoolExecutor(_LISTERS, "emberline-list") as pool:
+            for start in range(0, len(blocks), 1000):
+                folders = [f"blocks/{block}" for block in blocks[start : start + 1000]]
+                listed = zip(folders, pool.map(self.sizes, folders), strict=True)
+                self.delete([f"{folder}/{name}" for folder, names in listed for name in names])
 
     def block_ids(self) -> list[str]:
         return sorted({key.partition("/")[0] for key in self.sizes("blocks")})

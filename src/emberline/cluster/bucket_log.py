@@ -12,6 +12,7 @@ from contextlib import suppress
 from emberline.cluster.bucket import Bucket
 from emberline.cluster.ledger import Ledger, LogSegment
 from emberline.store.catalog import ConflictError, Lease, LostLeaseError
+from emberline.store.database import InDoubtError
 from emberline.store.log import Log, Payload, decode_records, encode_records, lost_records
 
 # Other servers see a push once it is flushed. A server that is alone flushes to keep its log short.
@@ -23,13 +24,14 @@ class BucketLog(Log):
     append_seconds = 0.25
     flushes_whole = True
 
-    def __init__(self, bucket: Bucket, salt: int, ledger: Ledger, lease: Lease) -> None:
-        self._bucket, self._salt, self._ledger, self.lease = bucket, salt, ledger, lease
+    def __init__(self, bucket: Bucket, ledger: Ledger, lease: Lease) -> None:
+        self._bucket, self._ledger, self.lease = bucket, ledger, lease
         is_shared = ledger.database.is_shared
         self.flush_seconds = _SHARED_FLUSH_SECONDS if is_shared else _LONE_FLUSH_SECONDS
         self._folder = f"log/{lease.log}"
         self._segments = ledger.segments(lease.log)
         self._attempt = 0
+        self._void: set[str] = set()  # objects that were surely never registered
         self._drop_lock = threading.Lock()
 
     @property
@@ -45,7 +47,10 @@ class BucketLog(Log):
             key, data = self._key(segment), b""
             with suppress(FileNotFoundError):
                 data = self._bucket.get(key, segment.size)
-            for sequence, payload in [*decode_records(data, self._salt), (segment.last + 1, None)]:
+            for sequence, payload in [
+                *decode_records(data, self._bucket.salt),
+                (segment.last + 1, None),
+            ]:
                 if sequence > expected:
                     report(lost_records(f"{self._bucket.name}/{key}", expected, sequence))
                     expected = sequence
@@ -56,17 +61,18 @@ class BucketLog(Log):
 
     def append(self, payloads: Sequence[Payload], retry_keys: Mapping[bytes, int]) -> int:
         first = self.next_sequence
-        data = encode_records(first, payloads, self._salt)
+        data = encode_records(first, payloads, self._bucket.salt)
         segment = LogSegment(first, first + len(payloads) - 1, self._attempt, len(data))
         self._attempt += 1
-        self._bucket.put(self._key(segment), data)
-        # A new catalog claims the bucket and then lists it. So it sees this, or this sees it.
-        self._bucket.check_owner()
         try:
+            self._bucket.put(self._key(segment), data)
+            # A new catalog claims the bucket and then lists it. So it sees this, or this sees it.
+            self._bucket.check_owner()
             self._ledger.register(self.lease, segment, retry_keys)
-        except (ConflictError, LostLeaseError):
-            with suppress(OSError):
-                self._bucket.delete([self._key(segment)])
+        except (OSError, ConflictError, LostLeaseError) as error:
+            # SQLite's failed commit may turn up after a crash; but then no other server is there.
+            if self._ledger.database.is_shared and not isinstance(error, InDoubtError):
+                self._void.add(self._key(segment))
             raise
         self._segments.append(segment)
         self.next_sequence, self._attempt = segment.last + 1, 0
@@ -89,6 +95,12 @@ class BucketLog(Log):
         if not self._segments and self._ledger.end_log(self.lease):
             left = self._bucket.sizes(self._folder)
             self._bucket.delete([f"{self._folder}/{name}" for name in left])
+
+    def remove_void(self) -> None:
+        """Their clients may try another server, and a rebuilt catalog would then count both."""
+        if void := self._void.copy():
+            self._bucket.delete(list(void))
+            self._void -= void
 
     def _key(self, segment: LogSegment) -> str:
         return f"{self._folder}/{segment.first:020}-{segment.last}-{segment.attempt}.log"

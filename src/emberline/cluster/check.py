@@ -5,8 +5,7 @@ from contextlib import closing
 from emberline.cluster.bucket import Bucket
 from emberline.cluster.location import Location
 from emberline.cluster.ownership import attach
-from emberline.store.block import BlockInfo
-from emberline.store.catalog import Catalog, Change
+from emberline.store.catalog import Catalog
 from emberline.store.check import Findings
 from emberline.store.options import StoreOptions
 
@@ -30,6 +29,7 @@ def rebuild_catalog(location: Location) -> None:
         attach(Bucket(location.data), Catalog(database), create=False, rebuild=True)
 
 
-def drop_blocks(location: Location, damaged: list[BlockInfo]) -> None:
+def drop_blocks(location: Location, findings: Findings) -> None:
     with location.open(_OPTIONS, create=False) as store:
-        store.archive.commit(Change(removed=[info.id for info in damaged]))
+        store.archive.commit(findings.giving_up())
+        store.writer.tidy()

@@ -6,7 +6,6 @@ from emberline.model.errors import InputError
 from emberline.store.block import BlockInfo
 from emberline.store.catalog import Change, NewBlock, apply_change
 from emberline.store.database import Sql
-from emberline.store.folder import Folder
 from emberline.store.series import SeriesDecoder
 from emberline.store.store import Store
 
@@ -23,7 +22,9 @@ def migrate(source: Store, target: Store) -> list[BlockInfo]:
         with ThreadPoolExecutor(target.home.writers) as pool:
             copies = list(pool.map(copy, infos))
         with target.archive.catalog.database.writing() as sql:
-            apply_change(sql, Change(retry_keys=view.retry_keys()))
+            apply_change(sql, Change())  # from here on, no other migration can commit
+            for keys in view.retry_keys():
+                apply_change(sql, Change(retry_keys=keys))
             _check_new(sql, source, target)
             sql.execute("INSERT INTO imports VALUES (?)", (_salt(source),))
             for info, copied in zip(infos, copies, strict=True):
@@ -39,10 +40,11 @@ def check_new(source: Store, target: Store) -> None:
 
 
 def _check_new(sql: Sql, source: Store, target: Store) -> None:
+    if source.home.salt == target.home.salt:
+        raise InputError(f"{source.home.name} is a backup of {target.home.name}; use a new prefix")
     if sql.execute("SELECT 1 FROM imports WHERE salt = ?", (_salt(source),)).fetchone():
         raise InputError(f"{source.home.name} is in {target.home.name} already")
 
 
 def _salt(store: Store) -> str:
-    assert isinstance(store.home, Folder)
     return f"{store.home.salt:x}"

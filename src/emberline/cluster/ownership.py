@@ -18,8 +18,9 @@ from emberline.store.blocks import Blocks
 from emberline.store.budget import Budget
 from emberline.store.catalog import Catalog
 from emberline.store.check import restore
+from emberline.store.folder import REBUILD_ADVICE
 from emberline.store.home import MARKER, InUseError, new_marker, salt_in
-from emberline.store.manifests import Manifests
+from emberline.store.manifests import Described, Manifests
 
 # A server without a shared catalog rewrites this, so that a second one can tell that it is there.
 ALIVE = "alive"
@@ -28,24 +29,24 @@ _EPOCH_BITS = 40
 _REBUILT = ("blocks", "garbage", "series", "block_series", "log_segments", "servers", "bucket")
 
 
-def attach(bucket: Bucket, catalog: Catalog, *, create: bool, rebuild: bool = False) -> int:
-    """Make sure that the bucket is this catalog's, and set its epoch. Returns the store's salt."""
+def attach(bucket: Bucket, catalog: Catalog, *, create: bool, rebuild: bool = False) -> None:
+    """Make sure that the bucket is this catalog's, and set its salt and epoch."""
     database = catalog.database
     ledger.install(database)
     with database.exclusively():
         with database.reading() as sql:
             known = sql.execute("SELECT salt, epoch FROM bucket").fetchone()
-        salt = _salt(bucket, create=create and known is None)
-        if known and known[0] != f"{salt:x}":
+        bucket.salt = _salt(bucket, create=create and known is None)
+        if known and known[0] != f"{bucket.salt:x}":
             raise InputError(f"{database.name} is the catalog of another store than {bucket.name}")
         epochs = (int(name.removesuffix(".json")) for name in bucket.sizes("owners"))
         bucket.epoch = max(epochs, default=0)
         if rebuild or not known or known[1] != bucket.epoch:
             if bucket.epoch and not rebuild:
-                _check_free(bucket)
+                _check_free(bucket, database.name)
+            _describe(bucket)  # a rebuild that cannot succeed must leave the old catalog its bucket
             _claim(bucket, database.name, database.is_shared)
-            _rebuild(bucket, catalog, salt)
-    return salt
+            _rebuild(bucket, catalog)
 
 
 def _salt(bucket: Bucket, *, create: bool) -> int:
@@ -62,8 +63,10 @@ def _salt(bucket: Bucket, *, create: bool) -> int:
     return salt_in(bucket.get(MARKER), bucket.name)
 
 
-def _check_free(bucket: Bucket) -> None:
+def _check_free(bucket: Bucket, catalog: str) -> None:
     owner = orjson.loads(bucket.get(owner_key(bucket.epoch)))
+    if owner["shared"] and owner["catalog"] == catalog:
+        raise DamagedError(f"{catalog} has lost track of {bucket.name}{REBUILD_ADVICE}")
     if owner["shared"]:
         raise InputError(
             f"{bucket.name} has its catalog in {owner['catalog']}: give that as --catalog. If it "
@@ -95,10 +98,17 @@ def _claim(bucket: Bucket, catalog: str, is_shared: bool) -> None:
         raise InputError(f"{bucket.name}: its server ignores conditional writes (If-None-Match)")
 
 
-def _rebuild(bucket: Bucket, catalog: Catalog, salt: int) -> None:
+def _describe(bucket: Bucket) -> Described:
+    described = Manifests(bucket).describe()
+    if not described.commits and bucket.block_ids():
+        raise DamagedError(f"{bucket.name} has no manifests: the catalog cannot be rebuilt")
+    return described
+
+
+def _rebuild(bucket: Bucket, catalog: Catalog) -> None:
     # The log first: whatever is dropped from it meanwhile is in a manifest by then.
     logs = listed_logs(bucket)
-    described = Manifests(bucket).describe()
+    described = _describe(bucket)
     with catalog.database.writing() as sql:
         sql.execute(
             "UPDATE state SET commits = ?, forgotten = ?", [bucket.epoch << _EPOCH_BITS] * 2
@@ -106,7 +116,7 @@ def _rebuild(bucket: Bucket, catalog: Catalog, salt: int) -> None:
         for table in _REBUILT:
             sql.execute(f"DELETE FROM {table}")
         sql.execute("DELETE FROM logs WHERE name != ''")
-        sql.execute("INSERT INTO bucket VALUES (?, ?)", (f"{salt:x}", bucket.epoch))
+        sql.execute("INSERT INTO bucket VALUES (?, ?)", (f"{bucket.salt:x}", bucket.epoch))
         restore(sql, Blocks(bucket, Budget(0)), described)
         for log, segments in logs.items():
             sql.execute("INSERT INTO logs VALUES (?, '', ?)", (log, described.logs.get(log, 0)))

@@ -13,10 +13,12 @@ from emberline.cluster.ledger import LEASE_SECONDS, Ledger, backlogs
 from emberline.cluster.ownership import ALIVE, ALIVE_EVERY_SECONDS, attach
 from emberline.cluster.placement import member_for
 from emberline.model.errors import EmberlineError, UnavailableError
+from emberline.model.query import Query
 from emberline.store.archive import Archive
 from emberline.store.blocks import Blocks
 from emberline.store.budget import Budget
 from emberline.store.catalog import Catalog, Lease, LostLeaseError, View
+from emberline.store.deletion import Deleted
 from emberline.store.options import StoreOptions
 from emberline.store.store import Heads, Store
 from emberline.store.workers import Workers
@@ -44,18 +46,18 @@ class BucketStore(Store):
         *,
         create: bool = True,
     ) -> None:
-        salt = attach(bucket, catalog, create=create)
+        attach(bucket, catalog, create=create)
         self._bucket, self._ledger = bucket, Ledger(catalog.database)
-        self._open_log = partial(BucketLog, bucket, salt, self._ledger)
+        self._open_log = partial(BucketLog, bucket, self._ledger)
         self._is_alone = not catalog.database.is_shared
         self._colleagues = self._ledger.beat(0, options.background)
         opened.callback(self._leave)
         self._heard_since = self._heard_at = time.monotonic()
         self._checked_at = -math.inf
         self._retired: set[str] = set()  # logs with pushes that this server acknowledged
-        self._superseded: SupersededError | None = None
         self._log: BucketLog | None = None
         archive = Archive(Blocks(bucket, Budget(options.pool_bytes)), catalog, workers)
+        archive.record()  # so that there is a manifest before there is any block
         archive.pinned_elsewhere = self._pinned_elsewhere
         self._log = self._open_log(self._ledger.new_log())
         super().__init__(archive, self._log, options, opened)
@@ -85,6 +87,11 @@ class BucketStore(Store):
                 raise UnavailableError("another server cannot flush its log; see its messages")
             time.sleep(0.2)
 
+    def delete(self, query: Query, dry_run: bool = False) -> Deleted:
+        if dry_run:
+            self.flush()  # to count what is in other servers' heads
+        return super().delete(query, dry_run)
+
     @contextmanager
     def _heads_and_view(self) -> Iterator[tuple[str, Heads, View]]:
         deadline = time.monotonic() + _QUERY_WAIT_SECONDS
@@ -101,8 +108,6 @@ class BucketStore(Store):
 
     def _missing(self, writer: Writer, view: View) -> str | None:
         """Why these heads and this view are not all that a query must see."""
-        if self._superseded:
-            raise UnavailableError(str(self._superseded))
         others = {one.lease: one for one in backlogs(view.sql)}
         if others.pop(writer.log.lease, None) is None:
             writer.halt(str(LostLeaseError()))
@@ -121,6 +126,9 @@ class BucketStore(Store):
         return member_for(job, takers) == self._ledger.server
 
     def _beat(self) -> None:
+        if self._failing & {"flush", "recovery"}:  # a server that can do so takes over its log
+            self._stopping.wait(1)
+            return
         colleagues = self._ledger.beat(self.archive.oldest_pin(), self.options.background)
         now = time.monotonic()
         if now - self._heard_at > LEASE_SECONDS / 2:
@@ -133,18 +141,19 @@ class BucketStore(Store):
 
     def _keep_watch(self) -> None:
         self._stopping.wait(1)
+        self.archive.check_open()
         self._watch_bucket()
-        if not self._superseded:
-            self._recover()
+        if self._log is not None:
+            self._log.remove_void()
+        self._recover()
 
     def _watch_bucket(self) -> None:
-        if self._superseded or time.monotonic() < self._checked_at + ALIVE_EVERY_SECONDS:
+        if time.monotonic() < self._checked_at + ALIVE_EVERY_SECONDS:
             return
         try:
             self._bucket.check_owner()
         except SupersededError as error:
-            self._superseded = error
-            self.writer.halt(str(error))
+            self.archive.shut(error)
             raise
         if self._is_alone:
             self._bucket.put(ALIVE, str(time.time_ns()).encode())
@@ -175,9 +184,19 @@ class BucketStore(Store):
                 writer.flush_all()
         log.end()
 
+    def _sweep(self) -> None:
+        """Also the objects of logs that have ended, which a rebuild would bring back."""
+        super()._sweep()
+        keys = self._bucket.sizes("log")  # first: a log's row comes before its objects
+        with self.archive.view() as view:
+            logs = view.logs()
+        self._bucket.check_owner()
+        self._bucket.delete([f"log/{key}" for key in keys if key.partition("/")[0] not in logs])
+
     def _leave(self) -> None:
         """If any of this fails, the other servers see to it."""
         with suppress(OSError, EmberlineError):
+            self.archive.check_open()
             if self._log is not None:
                 self._log.end()
         with suppress(OSError, EmberlineError):

@@ -26,6 +26,7 @@ _log = logging.getLogger("emberline")
 _BATCH_BYTES = MIB // 2
 _BATCH_WAIT_SECONDS = 0.02  # the longest that one batch holds up the next
 _RETRY_SECONDS = 0.02
+_SHARED_WAIT_SECONDS = 25  # a frozen PostgreSQL never fails a statement
 
 
 @dataclass(frozen=True)
@@ -68,14 +69,22 @@ class Writer:
         """Returns when all that the body holds is durable; raises if none of it is stored."""
         deadline = time.monotonic() + self._store.options.write_timeout
         try:
-            receipt = await self._join_batch(_Write(sender, body, decode, deadline))
+            receipt = await self._outcome(self._join_batch(_Write(sender, body, decode, deadline)))
         except HttpError as error:
             if error.status != 413 or self._limits == self._usual_limits:
                 raise
-            receipt = await self._send_alone(_Write(sender, body, decode, deadline))
+            receipt = await self._outcome(self._send_alone(_Write(sender, body, decode, deadline)))
         self._metrics.count_write(len(body), receipt)
         if receipt.negative_samples:
             self._warn_once(sender.tenant, (sender.service or "")[:200], time.monotonic() // 3600)
+
+    async def _outcome(self, outcome: asyncio.Future[Receipt]) -> Receipt:
+        if not self._store.archive.catalog.database.is_shared:
+            return await outcome
+        try:
+            return await asyncio.wait_for(outcome, _SHARED_WAIT_SECONDS)
+        except TimeoutError:
+            raise UnavailableError("the catalog does not answer; this may yet be stored") from None
 
     def _send_alone(self, write: _Write) -> asyncio.Future[Receipt]:
         self._large.submit(self._run, [write], self._limits, lambda: None)

@@ -5,11 +5,12 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from copy import copy
 from functools import partial
 from typing import cast
 
 from emberline.model.cancel import Cancel
-from emberline.model.errors import DamagedError
+from emberline.model.errors import DamagedError, EmberlineError
 from emberline.store.blocks import Blocks
 from emberline.store.catalog import Catalog, Change, View
 from emberline.store.folder import REBUILD_ADVICE
@@ -20,24 +21,31 @@ from emberline.store.workers import Workers, run_anywhere
 
 RETRY_WINDOW = HOUR
 _ORPHANED_AFTER = 12 * HOUR
-_REMOVAL_SECONDS = 300
 
 
 class Archive:
     def __init__(self, blocks: Blocks, catalog: Catalog, workers: Workers | None = None) -> None:
         self.blocks, self.catalog, self.workers = blocks, catalog, workers
+        self.cancel = Cancel()  # of all background work
         # The oldest pin of any other process.
         self.pinned_elsewhere: Callable[[View], int] = lambda view: view.commits
         self._manifests = Manifests(blocks.home)
-        self._tidy_lock = threading.Lock()
+        self._collect_lock = threading.Lock()
         self._lock = threading.Lock()
         self._pins: Counter[int] = Counter()  # readers, by a commit from before they began
         self._orphans: list[str] = []  # of failed commits
-        self._seen = 0  # the latest commit that this process knows of
-        with self.view() as view:
-            if view.commits < self._manifests.latest:
-                name = catalog.database.name
-                raise DamagedError(f"{name} is older than the blocks{REBUILD_ADVICE}")
+        self._seen = self._manifests.latest  # the latest commit that this process knows of
+        self._refusal: EmberlineError | None = None
+        with self.view():
+            pass
+
+    def shut(self, cause: EmberlineError) -> None:
+        """The catalog cannot be trusted, so nothing more is read, committed or removed."""
+        self._refusal = cause
+
+    def check_open(self) -> None:
+        if self._refusal is not None:
+            raise copy(self._refusal)
 
     @contextmanager
     def pinned(self) -> Iterator[None]:
@@ -59,8 +67,7 @@ class Archive:
     @contextmanager
     def view(self) -> Iterator[View]:
         """The catalog now. The blocks that it names stay readable until the view is left."""
-        with self.pinned(), self.catalog.view() as view:
-            self._see(view)
+        with self.pinned(), self._unpinned_view() as view:
             yield view
 
     @contextmanager
@@ -85,7 +92,9 @@ class Archive:
             orphans, self._orphans = self._orphans, []
         change.orphans += orphans
         try:
-            self.catalog.commit(change, time.time_ns() - RETRY_WINDOW)
+            with self.view():  # which shows that the catalog has not gone back in time
+                pass
+            self._see(self.catalog.commit(change, time.time_ns() - RETRY_WINDOW))
         except BaseException:
             self.abandon(orphans)
             raise
@@ -112,29 +121,45 @@ class Archive:
 
     def rewrite_manifests(self) -> None:
         """Replace them all by one."""
-        self.catalog.commit(Change())
+        self.commit(Change())
         with self.view() as view:
             self._manifests.record(view, complete=True)
 
-    def tidy(self) -> dict[str, int]:
-        """Remove the blocks that nobody needs. Returns how far each log is safe to drop."""
-        with self._tidy_lock:
+    def record(self) -> dict[str, int]:
+        """Bring the manifests up to date. Returns how far each log is then safe to drop."""
+        with self.view() as view:
+            self._manifests.record(view)
+            return view.logs()
+
+    def collect(self) -> None:
+        """Remove the blocks that nobody needs."""
+        with self._collect_lock:
             if self._orphans:
                 self.commit(Change())
-            with self.catalog.view() as view:
-                self._see(view)
+            with self._unpinned_view() as view:
                 self._manifests.record(view)
                 through = min(view.commits, self.oldest_pin(), self.pinned_elsewhere(view))
-                free, logs = view.garbage(through=through), view.logs()
+                free = view.garbage(through=through)
             if free:
                 stale = set(free)
                 self.blocks.budget.forget(lambda key: cast(tuple[str, ...], key)[0] in stale)
                 self.blocks.home.check_owner()
                 remove = partial(self.blocks.home.remove_blocks, free)
-                run_anywhere(self.workers, free[0], remove, Cancel(_REMOVAL_SECONDS))
+                run_anywhere(self.workers, free[0], remove, self.cancel)
                 self.catalog.forget(through)
-        return logs
 
-    def _see(self, view: View) -> None:
+    @contextmanager
+    def _unpinned_view(self) -> Iterator[View]:
+        self.check_open()
+        known = self._seen
+        with self.catalog.view() as view:
+            if view.commits < known:  # an old copy was restored, or a standby took over
+                name = self.catalog.database.name
+                self.shut(DamagedError(f"{name} is older than the blocks{REBUILD_ADVICE}"))
+                self.check_open()
+            self._see(view.commits)
+            yield view
+
+    def _see(self, commit: int) -> None:
         with self._lock:
-            self._seen = max(self._seen, view.commits)
+            self._seen = max(self._seen, commit)

@@ -5,7 +5,9 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
+from functools import partial
 from http.client import HTTPException
+from io import SEEK_END, BytesIO
 from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
 from typing import BinaryIO
@@ -14,7 +16,7 @@ from emberline.model.errors import InputError, UnavailableError
 from emberline.store.catalog import Catalog, Change, NewBlock, apply_change
 from emberline.store.disk import Disk
 from emberline.store.folder import Folder
-from emberline.store.home import MARKER
+from emberline.store.home import MARKER, new_marker
 from emberline.store.manifests import Manifests
 from emberline.store.series import SeriesDecoder
 from emberline.store.store import Store
@@ -24,12 +26,14 @@ _PIECE_BYTES = 1 << 20
 
 def backup_stream(store: Store, extras: Mapping[str, bytes]) -> Iterator[bytes]:
     """A tar archive, in pieces, of all that was acknowledged before the call and of more files."""
-    for name, data in _files(store, extras):
-        header = tarfile.TarInfo(name)
-        header.size, header.mtime = len(data), int(time.time())
-        yield header.tobuf()
-        yield from (data[at : at + _PIECE_BYTES] for at in range(0, len(data), _PIECE_BYTES))
-        yield bytes(-header.size % tarfile.BLOCKSIZE)
+    for name, content in _files(store, extras):
+        with content.open("rb") if isinstance(content, Path) else BytesIO(content) as file:
+            header = tarfile.TarInfo(name)
+            header.size, header.mtime = file.seek(0, SEEK_END), int(time.time())
+            file.seek(0)
+            yield header.tobuf()
+            yield from iter(partial(file.read, _PIECE_BYTES), b"")
+            yield bytes(-header.size % tarfile.BLOCKSIZE)
     yield bytes(2 * tarfile.BLOCKSIZE)
 
 
@@ -64,7 +68,7 @@ def unpack_backup(stream: BinaryIO, target: Path) -> None:
     raise UnavailableError(f"the backup was cut short; remove {target} and try again")
 
 
-def _files(store: Store, extras: Mapping[str, bytes]) -> Iterator[tuple[str, bytes]]:
+def _files(store: Store, extras: Mapping[str, bytes]) -> Iterator[tuple[str, bytes | Path]]:
     with (
         store.archive.pinned(),
         tempfile.TemporaryDirectory(prefix="emberline-") as temporary,
@@ -81,12 +85,14 @@ def _files(store: Store, extras: Mapping[str, bytes]) -> Iterator[tuple[str, byt
                 for info in infos:
                     spans = view.series(info.id, SeriesDecoder())
                     apply_change(sql, Change(added=[NewBlock(info, spans)]))
-                apply_change(sql, Change(retry_keys=view.retry_keys()))
+                for keys in view.retry_keys():
+                    apply_change(sql, Change(retry_keys=keys))
             with catalog.view() as copied:
                 Manifests(made).record(copied)
         for info in infos:
             for name, data in store.archive.blocks.open_any(info).files():
                 yield f"{made.blocks.name}/{info.id}/{name}.parquet", data
         yield from extras.items()
-        for path in (made.catalog, *made.manifests.iterdir(), made.marker):
-            yield str(path.relative_to(made.path)), path.read_bytes()
+        for path in (made.catalog, *made.manifests.iterdir()):
+            yield str(path.relative_to(made.path)), path
+        yield MARKER, new_marker(store.home.salt)

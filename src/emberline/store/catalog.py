@@ -47,6 +47,7 @@ CREATE TABLE retry_keys (key BYTEA PRIMARY KEY, received BIGINT NOT NULL) WITHOU
 CREATE INDEX retry_keys_by_age ON retry_keys (received)
 """
 _KEYS_AT_ONCE = 256
+SET_ASIDE = INT64_MAX  # garbage that was removed in this commit is never collected
 
 Service = tuple[str, str]  # tenant and name
 
@@ -178,8 +179,12 @@ class View:
             found.update(self._run(f"SELECT * FROM retry_keys WHERE key IN ({marks})", some))
         return found
 
-    def retry_keys(self) -> dict[bytes, int]:
-        return dict(self._run("SELECT key, received FROM retry_keys").fetchall())
+    def retry_keys(self) -> Iterator[dict[bytes, int]]:
+        """All of them, some at a time."""
+        query, last = "SELECT * FROM retry_keys WHERE key > ? ORDER BY key LIMIT 10000", b""
+        while page := self._run(query, (last,)).fetchall():
+            last = page[-1][0]
+            yield dict(page)
 
     def _blocks(self, where: str, *parameters: object) -> list[BlockInfo]:
         rows = self._run(f"SELECT info FROM blocks WHERE {where}", parameters)
@@ -196,9 +201,9 @@ class Catalog:
         with self.database.reading() as sql:
             yield View(sql)
 
-    def commit(self, change: Change, forget_retries_before: int = 0) -> None:
+    def commit(self, change: Change, forget_retries_before: int = 0) -> int:
         with self.database.writing() as sql:
-            apply_change(sql, change, forget_retries_before)
+            return apply_change(sql, change, forget_retries_before)
 
     def forget(self, through: int) -> None:
         """The files of all that was removed up to that commit are gone."""
@@ -207,7 +212,8 @@ class Catalog:
             sql.execute("DELETE FROM garbage WHERE removed_in <= ?", (through,))
 
 
-def apply_change(sql: Sql, change: Change, forget_retries_before: int = 0) -> None:
+def apply_change(sql: Sql, change: Change, forget_retries_before: int = 0) -> int:
+    """Returns the commit's number."""
     # Every commit locks this row first, so they happen one after another, in their numbers' order.
     sql.execute("UPDATE state SET commits = commits + 1")
     number, swept_before = sql.execute("SELECT commits, swept_before FROM state").fetchone()
@@ -219,7 +225,7 @@ def apply_change(sql: Sql, change: Change, forget_retries_before: int = 0) -> No
         _remove(sql, block)
     sql.executemany(
         "INSERT INTO garbage SELECT ?, ? WHERE NOT EXISTS (SELECT 1 FROM blocks WHERE id = ?)"
-        " ON CONFLICT DO NOTHING",
+        " ON CONFLICT (block) DO UPDATE SET removed_in = excluded.removed_in",
         [(block, number, block) for block in change.removed + change.orphans],
     )
     if change.swept_before is not None:
@@ -230,6 +236,7 @@ def apply_change(sql: Sql, change: Change, forget_retries_before: int = 0) -> No
     sql.executemany(
         "INSERT INTO retry_keys VALUES (?, ?) ON CONFLICT DO NOTHING", change.retry_keys.items()
     )
+    return number
 
 
 def _add(sql: Sql, number: int, info: BlockInfo, spans: Collection[SeriesSpan]) -> None:

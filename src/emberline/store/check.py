@@ -14,6 +14,7 @@ from emberline.store.blocks import Blocks
 from emberline.store.budget import Budget
 from emberline.store.catalog import (
     FOLDER_LEASE,
+    SET_ASIDE,
     Catalog,
     Change,
     NewBlock,
@@ -34,6 +35,10 @@ class Findings:
     log_records: int = 0  # sound, and not yet in blocks
     problems: list[str] = field(default_factory=list)
     damaged_blocks: list[BlockInfo] = field(default_factory=list)
+    set_aside: list[str] = field(default_factory=list)
+
+    def giving_up(self) -> Change:
+        return Change(removed=[info.id for info in self.damaged_blocks], orphans=self.set_aside)
 
     def read_manifests(self, blocks: Blocks) -> Described:
         try:
@@ -50,6 +55,12 @@ class Findings:
             listed = {info.id: info for info in view.all_blocks()}
             if described.commits == view.commits and listed != described.blocks:
                 self.problems.append(f"{name} does not agree with the manifests")
+            self.set_aside = view.garbage(since=SET_ASIDE - 1)
+            self.problems += [
+                f"block {block} was in no manifest when the catalog was rebuilt, and is set aside: "
+                "a crash left it, or else the newest manifests were lost"
+                for block in self.set_aside
+            ]
             return Described(view.commits, listed, view.logs())
 
     def read_blocks(self, blocks: Blocks, infos: Iterable[BlockInfo]) -> None:
@@ -64,7 +75,9 @@ class Findings:
 
 
 def restore(sql: Sql, blocks: Blocks, described: Described) -> None:
-    """Add the blocks that the manifests describe to an empty catalog."""
+    """Add the blocks that the manifests describe to an empty catalog. No other is lost."""
+    unnamed = set(blocks.home.block_ids()) - described.blocks.keys() - described.removed
+    sql.executemany("INSERT INTO garbage VALUES (?, ?)", [(block, SET_ASIDE) for block in unnamed])
     for info in described.blocks.values():
         try:
             block = blocks.open_any(info)
@@ -114,12 +127,12 @@ def rebuild_catalog(path: Path) -> None:
         disk.sync(path)
 
 
-def drop_blocks(path: Path, damaged: list[BlockInfo]) -> None:
+def drop_blocks(path: Path, findings: Findings) -> None:
     """Give up on damaged blocks, so that queries over their time work again."""
     with _opened(path) as (folder, blocks), closing(folder.open_database()) as database:
         archive = Archive(blocks, Catalog(database))
-        archive.commit(Change(removed=[info.id for info in damaged]))
-        archive.tidy()
+        archive.commit(findings.giving_up())
+        archive.collect()
 
 
 @contextmanager

@@ -22,6 +22,7 @@ class Home(Protocol):
     """What is written is durable on return. Failures are OSErrors."""
 
     name: str  # for messages
+    salt: int  # random; the store's identity, which its backups share
     writers: int  # how many blocks are worth writing at once
 
     def write_block(self, block: str, files: Iterable[tuple[str, bytes | memoryview]]) -> None: ...
@@ -49,8 +50,9 @@ def new_block_id(created: int) -> str:
     return f"{created // 1_000_000:012x}{os.urandom(6).hex()}"
 
 
-def new_marker() -> bytes:
-    return orjson.dumps({"format": FORMAT_VERSION, "salt": secrets.token_hex(8)}) + b"\n"
+def new_marker(salt: int | None = None) -> bytes:
+    salt = secrets.randbits(64) if salt is None else salt
+    return orjson.dumps({"format": FORMAT_VERSION, "salt": f"{salt:016x}"}) + b"\n"
 
 
 def salt_in(marker: bytes, store: str) -> int:

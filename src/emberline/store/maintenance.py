@@ -45,7 +45,7 @@ class Maintenance:
     def __init__(self, archive: Archive, options: StoreOptions) -> None:
         self._archive, self._blocks, self._options = archive, archive.blocks, options
         self._damaged: set[str] = set()
-        self.cancel = Cancel()
+        self._cancel = archive.cancel
 
     def compact(self, service: Service, *, everything: bool = False) -> bool:
         """Do the service's next merge. Returns whether there was one."""
@@ -55,10 +55,10 @@ class Maintenance:
             chosen = next_merge(sound, self._options, time.time_ns(), everything=everything)
             if not chosen:
                 return False
-            merge = partial(_merge, self._blocks, chosen, self.cancel)
+            merge = partial(_merge, self._blocks, chosen, self._cancel)
             try:
                 with suppress(ConflictError), self._archive.changing() as change:
-                    merged = run_anywhere(self._archive.workers, chosen[0].id, merge, self.cancel)
+                    merged = run_anywhere(self._archive.workers, chosen[0].id, merge, self._cancel)
                     change.added.append(merged)
                     change.removed += [info.id for info in chosen]
             except DamagedError as error:
@@ -135,13 +135,13 @@ class Maintenance:
             doomed = matching_rows(index, query)
             deleted.count(index, doomed)
             count, whole = deleted.profiles, len(doomed)
-            rest = partial(keep_rows, block, ~doomed, self.cancel)
+            rest = partial(keep_rows, block, ~doomed, self._cancel)
         else:
             if covers_traces(query):
                 deleted.count_traces(info.service, block, query)
             count, whole = deleted.spans + deleted.logs, block.shape.rows
             rest = partial(
-                merge_traces, [block], self.cancel, lambda rows: ~doomed_rows(rows, query)
+                merge_traces, [block], self._cancel, lambda rows: ~doomed_rows(rows, query)
             )
         if not count:
             return None
@@ -154,7 +154,7 @@ class Maintenance:
                 "services, or all before some date, needs no room"
             )
         size = min(2 * info.shape.merge_bytes, self._options.task_bytes)
-        with self._blocks.budget.reserve_task(size, self.cancel):
+        with self._blocks.budget.reserve_task(size, self._cancel):
             service = info.tenant, info.service
             return _Rewritten(deleted, self._blocks.write(service, info.received, rest()))
 

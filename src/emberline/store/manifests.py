@@ -30,6 +30,7 @@ class Described:
     commits: int = 0
     blocks: dict[str, BlockInfo] = field(default_factory=dict)
     logs: dict[str, int] = field(default_factory=dict)
+    removed: set[str] = field(default_factory=set)
     positions: dict[Service, int] = field(default_factory=dict)
 
 
@@ -72,6 +73,7 @@ class Manifests:
             state.blocks |= {one["id"]: BlockInfo.from_json(one) for one in manifest["added"]}
             for block in manifest["removed"]:
                 state.blocks.pop(block, None)
+                state.removed.add(block)
             state.positions = {(tenant, name): at for tenant, name, at in manifest["positions"]}
             state.commits, state.logs = number, manifest["logs"]
         return state
@@ -88,7 +90,7 @@ def _encode(view: View, after: int) -> bytes:
         {
             "after": after,
             "added": [info.to_json() for info in view.added_since(after)],
-            "removed": view.garbage(since=after) if after else [],
+            "removed": view.garbage(after or -1, view.commits),
             "logs": view.logs(),
             "positions": [(*service, at) for service, at in view.positions().items()],
         }

@@ -57,13 +57,15 @@ class Store:
         self._series = ActiveSeries(options.limits)
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
+        self._failing: set[str] = set()  # the jobs whose last try failed
         self._surveyed = -float(_SURVEY_EVERY_SECONDS)
         self._compacted = -1  # the last commit that compaction has looked at
         self.writer = self._start_writer(log)
         self._opened = opened.pop_all()
         if options.background:
             tune_for_serving()
-            self._repeat("flush", self._flush_and_tidy)
+            self._repeat("flush", self._flush_due, pause=2)
+            self._repeat("tidy", self._tidy)
             self._repeat("compact", self._expire_and_compact)
 
     @staticmethod
@@ -90,7 +92,7 @@ class Store:
             return
         self._stopping.set()
         with self._opened:
-            self.maintenance.cancel.cancel("the store is closing")
+            self.archive.cancel.cancel("the store is closing")
             self.writer.wants_flush.set()
             self.writer.stop()
             for thread in self._threads:
@@ -112,6 +114,7 @@ class Store:
 
         The checks run in the calling thread, which may also wait for room in the head.
         """
+        self.archive.check_open()
         entries = [entry for upload in uploads for entry in self._prepare(tenant, upload)]
         free = self.home.free_bytes()
         if free is not None and free < MIN_FREE_BYTES:
@@ -215,10 +218,13 @@ class Store:
         writer.start(report)
         return writer
 
-    def _flush_and_tidy(self) -> None:
+    def _flush_due(self) -> None:
         self.writer.wants_flush.wait(1)
         self.writer.wants_flush.clear()
         self.writer.flush_due()
+
+    def _tidy(self) -> None:
+        self._stopping.wait(1)
         self.writer.tidy()
         return_free_memory()
 
@@ -230,7 +236,7 @@ class Store:
         if self._is_mine("expire"):
             self.maintenance.expire(self.overhead_bytes())
             if is_survey:
-                self.archive.sweep()
+                self._sweep()
         workers = self.archive.workers
         with ThreadPoolExecutor((workers and workers.count()) or 1, "emberline-merge") as pool:
             merged = list(pool.map(self._merge_if_mine, pending))
@@ -240,8 +246,11 @@ class Store:
         if not any(merged):
             self._stopping.wait(1)
 
+    def _sweep(self) -> None:
+        self.archive.sweep()
+
     def _merge_if_mine(self, service: Service) -> bool:
-        self.maintenance.cancel.check()
+        self.archive.cancel.check()
         free = self.home.free_bytes()
         has_room = free is None or free > MIN_FREE_BYTES + self.options.task_bytes // 4
         return has_room and self._is_mine(repr(service)) and self.maintenance.compact(service)
@@ -251,9 +260,11 @@ class Store:
             while not self._stopping.is_set():
                 try:
                     job()
+                    self._failing.discard(name)
                 except Exception as error:
                     if self._stopping.is_set():
                         return
+                    self._failing.add(name)
                     is_expected = isinstance(error, OSError | EmberlineError)
                     logger.error(
                         "%s failed, to be retried: %s", name, error, exc_info=not is_expected

@@ -233,17 +233,22 @@ class Writer:
         with self.flush_lock:
             self.log.roll()
             self._flush(None)
-            self.tidy()
+            self._drop_log()
 
     def flush_due(self) -> None:
         """Flush the heads that are large or old, or that pin an overgrown log."""
         with self.flush_lock:
             while due := self._due():
                 self._flush(due)
-                self.tidy()
+                self._drop_log()
 
     def tidy(self) -> None:
-        self.log.drop_through(self._archive.tidy().get(self.log.lease.log, 0))
+        """Remove the log segments and the blocks that nobody needs."""
+        self._drop_log()
+        self._archive.collect()
+
+    def _drop_log(self) -> None:
+        self.log.drop_through(self._archive.record().get(self.log.lease.log, 0))
 
     def _due(self) -> list[Service]:
         with self._head_lock:
