@@ -126,9 +126,9 @@ def equal_children() -> None:
             names, levels = ours()
             shown = [names[name] for name in levels[2][3::4] if names[name] != "other"]
             assert shown == (sorted(profile.strings.tolist())[1:] * parents)[: NODES - parents]
-            assert levels[2][1::4].sum() == -(-len(shown) // children) * children
+            assert levels[2][1::4].sum() == parents * children
             figures = f"{race(ours)[0] * 1e3:9.2f} ms, {peak_megabytes(ours):.0f} MB"
-            report(f"{parents:,} nodes with {children:,} equal children", figures)
+            report(f"equal children: {children:,} under each of {parents:,}", figures)
 
 
 def main() -> None:
