@@ -3,6 +3,7 @@
 import gzip
 import http.client
 import itertools
+import os
 import re
 import shutil
 import tempfile
@@ -63,6 +64,7 @@ def served(store: Path | None, memory: str) -> Iterator[Client]:
     with tempfile.TemporaryDirectory() as folder:
         if store:
             shutil.copytree(store, folder, dirs_exist_ok=True)
+            os.sync()  # or the server's fsyncs would wait for the copy
         with serve_command(Path(folder), "--memory", memory) as server:
             yield server
 
