@@ -38,14 +38,19 @@ def wait_for(server, function, kind, hottest=False, **labels):
     assert any(function in stack for stack in server.stacks(f"{kind}{{{matchers}}}"))
 
 
-@pytest.fixture(autouse=True)
-def nothing_is_refused(server):
-    yield
+def refusals(server):
     lines = server.get("/metrics").text.splitlines()
     answers = [line for line in lines if line.startswith("emberline_requests_total")]
     writes = [line for line in answers if "querier" not in line]
     # 499 is a client that was killed as it sent.
-    assert [line for line in writes if '"200"' not in line and '"499"' not in line] == []
+    return [line for line in writes if '"200"' not in line and '"499"' not in line]
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_refused(server):
+    earlier = refusals(server)  # other tests of this server ask for what is not implemented
+    yield
+    assert refusals(server) == earlier
 
 
 def test_python_1(server):
