@@ -4,7 +4,22 @@
 const HUES = [22, 36, 48, 8, 28, 352, 42, 14, 168, 205, 92, 268, 325, 188];
 const CHANGE_STEPS = 6;
 
-/** @param {boolean} dark */
+/** An opaque pixel, as a Uint32Array over an ImageData holds it. @param {number[]} rgb */
+function pixel(rgb) {
+  return new Uint32Array(new Uint8ClampedArray([...rgb, 255]).buffer)[0];
+}
+
+/** @param {number} hue In degrees. @param {number} saturation @param {number} lightness */
+function hslPixel(hue, saturation, lightness) {
+  const reach = saturation * Math.min(lightness, 1 - lightness);
+  const channels = [0, 120, 240].map((own) => {
+    const distance = Math.abs(((hue - own + 540) % 360) - 180);
+    return 255 * (lightness + reach * Math.min(Math.max((90 - distance) / 30, -1), 1));
+  });
+  return pixel(channels);
+}
+
+/** Fills are pixels, and texts CSS colours. @param {boolean} dark */
 function makePalette(dark) {
   /** Orange and blue, which every common kind of colour blindness tells apart. */
   const [same, more, less] = dark
@@ -21,17 +36,17 @@ function makePalette(dark) {
   const changes = Array.from({ length: 2 * CHANGE_STEPS + 1 }, (_, index) => {
     const strength = Math.abs(index - CHANGE_STEPS) / CHANGE_STEPS;
     const end = index < CHANGE_STEPS ? less : more;
-    return `rgb(${same.map((from, at) => Math.round(from + (end[at] - from) * strength)).join(" ")})`;
+    return pixel(same.map((from, at) => from + (end[at] - from) * strength));
   });
   return {
     packages: HUES.map((hue) => {
       const isWarm = hue < 60 || hue > 340;
-      if (dark) return `hsl(${hue} ${isWarm ? "72% 62%" : "36% 60%"})`;
-      return `hsl(${hue} ${isWarm ? "92% 74%" : "48% 75%"})`;
+      if (dark) return isWarm ? hslPixel(hue, 0.72, 0.62) : hslPixel(hue, 0.36, 0.6);
+      return isWarm ? hslPixel(hue, 0.92, 0.74) : hslPixel(hue, 0.48, 0.75);
     }),
     changes,
-    plain: dark ? "#9ca0aa" : "#e2e3e7",
-    muted: dark ? "#2c2f37" : "#ededf1",
+    plain: pixel(dark ? [156, 160, 170] : [226, 227, 231]),
+    muted: pixel(dark ? [44, 47, 55] : [237, 237, 241]),
     text: "#1c1814",
     mutedText: dark ? "#aab0ba" : "#5d616b",
   };

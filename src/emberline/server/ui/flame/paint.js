@@ -9,6 +9,7 @@ export const ROW = 20;
 const FONT = "12px Inter, system-ui, sans-serif";
 const PADDING = 5;
 const NARROWEST_LABEL = 30;
+const LINES = new OffscreenCanvas(1, 1);
 
 /** Each letter is measured once. @type {Map<string, number>} */
 const letterWidths = new Map();
@@ -17,8 +18,11 @@ const letterWidths = new Map();
 function fitting(context, text, room) {
   let [length, used] = [0, 0];
   for (const letter of text) {
-    const width = letterWidths.get(letter) ?? context.measureText(letter).width;
-    letterWidths.set(letter, width);
+    let width = letterWidths.get(letter);
+    if (width === undefined) {
+      width = context.measureText(letter).width;
+      letterWidths.set(letter, width);
+    }
     used += width;
     if (used > room) break;
     length += letter.length;
@@ -86,39 +90,40 @@ export class Painter {
     const { width, height } = context.canvas;
     const gap = Math.max(Math.floor(ratio), 1);
     const boxHeight = Math.round(ROW * ratio) - gap;
-    // Changing the fill costs more than filling, so boxes go by colour: as x, y and width.
-    /** @type {Map<string, number[]>} */
-    const batches = new Map();
+    const inView = rows
+      .map((row, depth) => ({ row, y: Math.round(topOf(depth) * ratio) }))
+      .filter(({ y }) => y + boxHeight >= 0 && y <= height);
+    if (!inView.length || !width) return 0;
+    // A call to the canvas for each box costs too much. So each row is written as one line of
+    // pixels, which one call then stretches.
+    const lines = new ImageData(width, inView.length);
+    const pixels = new Uint32Array(lines.data.buffer);
     /** @type {[Box[], Box[]]} */
     const labelled = [[], []];
     let count = 0;
-    for (const [depth, row] of rows.entries()) {
-      const y = Math.round(topOf(depth) * ratio);
-      if (y + boxHeight < 0 || y > height) continue;
+    for (const [line, { row }] of inView.entries()) {
+      const start = line * width;
       count += row.length;
       for (const box of row) {
         const fill = this.#fill(box, colours);
-        const x = Math.round(box.x * ratio);
-        const pixels = Math.round((box.x + box.width) * ratio) - x;
-        let batch = batches.get(fill);
-        if (!batch) {
-          batch = [];
-          batches.set(fill, batch);
-        }
-        batch.push(x, y, pixels > 2 * gap ? pixels - gap : pixels);
+        const left = Math.round(box.x * ratio);
+        const right = Math.min(Math.round((box.x + box.width) * ratio), width);
+        const end = start + (right - left > 2 * gap ? right - gap : right);
+        for (let at = start + left; at < end; at++) pixels[at] = fill;
         if (box.width >= NARROWEST_LABEL) labelled[Number(fill === colours.muted)].push(box);
       }
     }
+    [LINES.width, LINES.height] = [width, inView.length];
+    LINES.getContext("2d")?.putImageData(lines, 0, 0);
     context.resetTransform();
     context.clearRect(0, 0, width, height);
-    for (const [fill, batch] of batches) {
-      context.fillStyle = fill;
-      for (let at = 0; at < batch.length; at += 3) {
-        context.fillRect(batch[at], batch[at + 1], batch[at + 2], boxHeight);
-      }
+    context.imageSmoothingEnabled = false;
+    for (const [line, { y }] of inView.entries()) {
+      context.drawImage(LINES, 0, line, width, 1, 0, y, width, boxHeight);
     }
     context.scale(ratio, ratio);
     context.font = FONT;
+    context.textRendering = "optimizeSpeed";
     for (const [isMuted, boxes] of labelled.entries()) {
       context.fillStyle = isMuted ? colours.mutedText : colours.text;
       for (const box of boxes) {
