@@ -18,6 +18,7 @@ import emberline_sdk
 telemetry = emberline_sdk.configure()
 tracer = trace.get_tracer(__name__)
 TURNS = 1000
+TRIES = 8  # on a starved machine, a request may stay untied
 
 
 def burn(seconds):
@@ -103,20 +104,21 @@ def left_behind():
 
     def abandon():
         context.attach(trace.set_span_in_context(tracer.start_span("red")))
-        red(0.2)
+        red(0.03)
 
-    for target in (abandon, lambda: nobody(0.1)):  # the second thread gets the first one's id
-        thread = threading.Thread(target=target)
-        thread.start()
-        thread.join()
+    for _ in range(TRIES):
+        for target in (abandon, lambda: nobody(0.02)):  # the second thread gets the first one's id
+            thread = threading.Thread(target=target)
+            thread.start()
+            thread.join()
 
-    with tracer.start_as_current_span("blue") as span, ThreadPoolExecutor(1) as pool:
-        child = tracer.start_as_current_span("child")
-        pool.submit(contextvars.copy_context().run, child.__enter__).result()
-        pool.submit(nobody, 0.1).result()
-        blue(0.2)
-        span.end()
-        nobody(0.1)
+        with tracer.start_as_current_span("blue") as span, ThreadPoolExecutor(1) as pool:
+            child = tracer.start_as_current_span("child")
+            pool.submit(contextvars.copy_context().run, child.__enter__).result()
+            pool.submit(nobody, 0.02).result()
+            blue(0.03)
+            span.end()
+            nobody(0.02)
 
 
 def forked():
@@ -125,9 +127,10 @@ def forked():
         if not child:
             nobody(0.1)
     work = red if child else blue
-    with tracer.start_as_current_span(work.__name__):
-        work(0.2)
-    nobody(0.1)
+    for _ in range(TRIES):
+        with tracer.start_as_current_span(work.__name__):
+            work(0.03)
+        nobody(0.01)
     if child:
         assert os.waitpid(child, 0)[1] == 0
 

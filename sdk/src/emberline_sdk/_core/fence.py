@@ -22,6 +22,8 @@ from cython.cimports.posix.unistd import close, read
 _WAITING_SHARE = cython.declare(i64, 50)
 _LONGEST_WAIT_NS = cython.declare(i64, 10_000_000)
 _NAP_NS = cython.declare(i64, 20_000)
+# A thread that sleeps through so many wakings of the others has no hand in taking samples.
+_WAKINGS_TO_LEARN = cython.declare(i64, 32)
 
 
 @cython.cfunc
@@ -83,7 +85,20 @@ class Fence:
         if self.cpu_time() != used:  # one may have woken another that was already looked at
             return False
         self.rested_at = used
+        self.wakings += 1
+        if self.wakings == 1:
+            self.first_times = [_read_clock(clock) for clock in self.clocks]
+        elif self.wakings == 1 + _WAKINGS_TO_LEARN:
+            self.forget_sleepers()
         return True
+
+    def forget_sleepers(self) -> None:
+        """Those that only upload, which halves the cost of each check."""
+        threads = zip(self.clocks, self.stat_paths, self.first_times, strict=True)
+        kept = [(clock, path) for clock, path, time in threads if _read_clock(clock) != time]
+        self.clocks = [clock for clock, _ in kept]
+        self.stat_paths = [path for _, path in kept]
+        self.rested_at, self.wakings = -1, 0
 
     def wait(self) -> cython.bint:
         """False if the sampler stays busy for longer than may be spent on waiting."""

@@ -120,7 +120,8 @@ class Ties:
         thread: _Thread = self.thread()
         # A request that came in a copied context will also leave unseen, when `Context.run` ends.
         request: Span = _current_request() if before is None or before is thread.request else None
-        if request is thread.request:
+        # A request that the fence held back gets another try with each of its spans.
+        if request is thread.request and (request is None or thread.tags is not None):
             return
         self.put_down(thread)
         if request is not None and self.has_to_itself(thread):
