@@ -32,8 +32,8 @@ build/checked-venv/installed: .venv/requirements pyproject.toml
 
 .venv/sdk: .venv/requirements sdk/pyproject.toml sdk/meson.build \
 		$(shell find sdk/src -name '*.py' -o -name '*.pxd')
-	$(BIN)/python -m pip install --quiet --no-build-isolation --no-deps --force-reinstall ./sdk \
-		-Cbuild-dir=$(CURDIR)/build/sdk
+	PYTHONPATH= $(BIN)/python -m pip install --quiet --no-build-isolation --no-deps \
+		--force-reinstall ./sdk -Cbuild-dir=$(CURDIR)/build/sdk
 	touch $@
 
 ## run: the server, and an example service that sends it profiles, spans and logs
