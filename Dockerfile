@@ -1,4 +1,4 @@
-# Untested: written on a machine that has no Docker engine.
+# Untested: this image has never been built.
 #
 #   docker build -t emberline .
 #   docker run --rm -v emberline:/data emberline token create agents --scope write

@@ -6,7 +6,7 @@ EDITABLE := install --quiet --no-build-isolation --no-deps --editable . -Csetup-
 export PATH := $(BIN):$(PATH)
 
 .PHONY: test-ui lint-ui test-cluster services
-.PHONY: install checked run test test-clients test-core test-sdk fuzz lint lint-core bench clean
+.PHONY: install checked run test test-clients test-core test-sdk fuzz lint lint-core bench race clean
 
 ## install: set up .venv, with an optimised build that follows the source
 install: .venv/installed
@@ -91,6 +91,10 @@ fuzz: .venv/requirements
 ## bench: every benchmark, or some: ARGS="insert flame:spread". See docs/performance.md
 bench: install .venv/playwright .venv/cluster .venv/sdk
 	@$(BIN)/python -m benchmarks $(ARGS)
+
+## race: against a running Pyroscope. ARGS="--peer-url URL"; see docs/performance.md
+race: install .venv/cluster
+	@$(BIN)/python -m benchmarks.race $(ARGS)
 
 ## lint: ruff, mypy and the layer rule
 lint: lint-core

@@ -13,13 +13,14 @@ from emberline.formats.pprof_writer import write_pprof
 from emberline.model.profile import Profile
 from emberline.model.query import Query
 from emberline.model.selector import Selector
+from emberline.model.times import DAY, HOUR
 from emberline.query import stored
 from emberline.query.export import export
 from emberline.query.files import select_profiles
 from emberline.query.flame import flame_graph
 from emberline.query.timeline import find_series, timeline
 from emberline.store.block import Block
-from emberline.store.options import DAY, HOUR, StoreOptions
+from emberline.store.options import StoreOptions
 from emberline.store.store import Store
 from emberline.tree.stack_table import StackTable, StackTableBuilder, merge_tables
 

@@ -11,7 +11,8 @@ from benchmarks.harness import DATA
 from emberline.model.labels import ProfileType, make_labels
 from emberline.model.profile import Profile, Stacks
 from emberline.model.query import DEFAULT_TENANT
-from emberline.store.options import DAY, SECOND, StoreOptions
+from emberline.model.times import DAY, SECOND
+from emberline.store.options import StoreOptions
 from emberline.store.store import Store
 from emberline.store.upload import Upload
 

@@ -5,11 +5,12 @@ from emberline.model.cancel import Cancel
 from emberline.model.labels import ProfileType, make_labels
 from emberline.model.query import DEFAULT_TENANT, Query
 from emberline.model.selector import Selector
+from emberline.model.times import DAY
 from emberline.query.flame import flame_graph
 from emberline.query.stored import select
 from emberline.query.trace import describe_trace, find_trace
 from emberline.store.exports import Export
-from emberline.store.options import DAY, StoreOptions
+from emberline.store.options import StoreOptions
 from emberline.store.store import Store
 from emberline.store.upload import Upload
 from tests.naive import samples_of

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from emberline.cli import main
 from emberline.model.errors import UnavailableError
+from emberline.model.times import DAY
 from emberline.store.backup import backup_stream, unpack_backup
 from tests.server.harness import T0, series, serving
 from tests.stores import open_store, push, stored
@@ -94,3 +95,11 @@ def test_commands_on_a_stopped_store(tmp_path):
     assert f"dropped block {block.name}" in run("check", "--data", tmp_path, "--drop-damaged")
     for command in ("check", "compact"):
         assert "is not an Emberline store" in run(command, "--data", tmp_path / "typo", code=2)
+
+
+def test_compact_keeps_days_apart_for_a_server_that_caps_its_disk(tmp_path):
+    with open_store(tmp_path) as store:
+        for day in (20_006, 20_007):
+            push(store, {"a": 1}, time=day * DAY)
+    assert run("compact", "--data", tmp_path, "--max-disk", "1GiB").endswith("blocks: 2\n")
+    assert run("compact", "--data", tmp_path).endswith("blocks: 1\n")

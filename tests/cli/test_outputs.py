@@ -1,10 +1,14 @@
 """`convert` and `flame`."""
 
 import gzip
+import os
+import pty
+import sys
 from xml.etree import ElementTree
 
 import pytest
 
+from emberline.cli.terminal import Progress
 from emberline.formats.detect import read_file
 from emberline.model.profile import SampleType
 from tests.profiles import CPU
@@ -47,3 +51,12 @@ def test_a_failure_leaves_the_output_as_it_was(emberline, file, tmp_path):
     assert "ends in .pprof" in emberline.error("convert", good, "-o", "a.png")
     assert "must end in .svg" in emberline.error("flame", good, "-o", "a.png")
     assert "no/a.svg: No such file" in emberline.error("flame", good, "-o", "no/a.svg")
+
+
+def test_progress_shows_on_a_terminal_and_is_cleared(monkeypatch):
+    screen, line = pty.openpty()
+    with os.fdopen(screen, "rb", 0) as shown, os.fdopen(line, "w") as terminal:
+        monkeypatch.setattr(sys, "stderr", terminal)
+        with Progress("reading a.pprof"):
+            assert shown.read(100).endswith(b" s  reading a.pprof")
+        assert shown.read(1000).endswith(b"\r\x1b[K")

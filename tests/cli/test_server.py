@@ -2,6 +2,7 @@
 
 import socket
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,7 @@ from emberline.server.access import Scope, Tokens, open_access
 from tests.profiles import CPU
 from tests.server.harness import T0, serving
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 SHOP = '{service_name="shop"}'
 COUNT, IN_USE = SampleType("samples", "count"), SampleType("inuse_space", "bytes")
 
@@ -54,6 +56,13 @@ def test_text_is_pushed_as_the_counts_that_it_holds(emberline, server):
     assert emberline.rows("query") == {"b": (3, 3), "a": (0, 3)}
 
 
+def test_an_event_adds_up_over_recordings_that_hold_different_others(emberline, server):
+    paths = [FIXTURES / name for name in ("jdk.jfr.gz", "async-profiler.jfr.gz")]
+    emberline("push", *paths, "--service", "shop", "--time", "now-1m")
+    event = ("--type", "jdk.ExecutionSample")
+    assert emberline.rows("query", *event) == emberline.rows("top", *paths, *event)
+
+
 def test_a_file_keeps_its_own_time(emberline, file, server):
     name = file("a.pprof", {"a": 1}, time=T0 * SECOND)
     assert "2023-11-14T22:13:20Z" in emberline("push", name, "--service", "shop")
@@ -74,7 +83,14 @@ def test_a_snapshot_is_averaged(emberline, file, server):
     for size in (100, 300):
         emberline("push", file("a.pprof", {"a": size}, types=(IN_USE,)), "--service", "shop")
     assert emberline.rows("query") == {"a": (200, 200)}
-    assert "is an average" in emberline.error("query", "--focus", "a")
+    assert emberline.rows("query", "--focus", "a") == {"a": (200, 200)}
+
+
+def test_an_exported_average_keeps_its_total(emberline, file, server):
+    for samples in ({"a": 1, "b": 1}, {"c": 1, "d": 1}):
+        emberline("push", file("a.pprof", samples, types=(IN_USE,)), "--service", "shop")
+    emberline("convert", SHOP, "-o", "mean.pprof")
+    assert emberline.json("top", "mean.pprof")["total"] == emberline.json("query")["total"] == 2
 
 
 def test_push_says_what_was_not_stored(emberline, file, server):

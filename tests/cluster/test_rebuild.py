@@ -113,6 +113,21 @@ def test_a_rebuild_that_cannot_succeed_changes_nothing(location, one, harm):
     assert check(location).problems == []
 
 
+def test_a_failed_rebuild_keeps_a_catalog_in_sqlite(services, tmp_path):
+    alone = services.new_location(tmp_path)
+    with alone.open(BY_HAND) as store:
+        push(store, {"a": 1})
+    for name in store.home.sizes("manifests"):
+        store.home.put(f"manifests/{name}", b"x")
+    with pytest.raises(DamagedError, match="manifest"):
+        rebuild_catalog(alone)
+    with alone.open(BY_HAND) as store:
+        store.compact()
+    rebuild_catalog(alone)
+    with alone.open(BY_HAND) as store:
+        assert stored(store) == {"a": 1}
+
+
 def test_a_refused_push_is_not_brought_back_by_a_rebuild(location, one, other, monkeypatch):
     monkeypatch.setattr(one._ledger, "register", Mock(side_effect=OSError("refused")))
     with pytest.raises(UnavailableError):

@@ -12,6 +12,7 @@ from emberline.cluster import store as cluster_store
 from emberline.cluster.migration import check_new
 from emberline.model.cancel import Cancel
 from emberline.model.errors import InputError, UnavailableError
+from emberline.model.times import HOUR
 from emberline.query.flame import flame_graph
 from emberline.query.requests import endpoints
 from emberline.query.stored import select
@@ -20,7 +21,7 @@ from emberline.store import archive
 from emberline.store.backup import backup_stream, unpack_backup
 from emberline.store.catalog import Change, ConflictError
 from emberline.store.database import InDoubtError
-from emberline.store.options import HOUR, StoreOptions
+from emberline.store.options import StoreOptions
 from tests.cluster.conftest import BY_HAND, flushed
 from tests.cluster.services import Dask, eventually
 from tests.naive import samples_of

@@ -66,10 +66,10 @@ def test_bad_input_is_refused(profile, cause):
 
 def test_the_writer_gives_what_the_schema_requires():
     profile = make_profile([([("a", 3), "</script>"], 2), ([("a", 3), "</script>"], 5)])
-    assert json.loads(write_speedscope(profile, name="kiln")) == {
+    assert json.loads(write_speedscope(profile)) == {
         "$schema": "https://www.speedscope.app/file-format-schema.json",
         "exporter": "emberline",
-        "name": "kiln",
+        "name": "cpu",
         "shared": {"frames": [{"name": "a", "line": 3}, {"name": "</script>"}]},
         "profiles": [
             sampled([7], "nanoseconds", name="cpu") | {"startValue": 0, "endValue": 7},

@@ -1,13 +1,15 @@
 import gzip
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from emberline.formats.jfr_upload import read_jfr_upload
 from emberline.formats.pprof_writer import write_pprof
 from emberline.model.profile import SampleType
 from emberline.server.pyroscope.naming import guess_name
-from tests.profiles import make_profile
+from tests.profiles import make_profile, stacks_of
 from tests.server.harness import CPU, T0, pprof, refusal
 
 MS = 1_000_000
@@ -175,3 +177,15 @@ def test_speedscope_loses_no_fraction(client):
     assert client.stacks("memory:samples:bytes::") == {"a": 64}
     response = client.ingest("one.cpu", speedscope(("x", "bytes", 64)), format="speedscope")
     assert "is in bytes" in refusal(response)[1]
+
+
+def test_a_recording_of_the_java_agent_is_stored_with_its_labels(client):
+    fixtures = Path(__file__).parents[1] / "fixtures"
+    parts = {"jfr": "java-agent.jfr.gz", "labels": "java-agent.labels"}
+    files = {part: (fixtures / name).read_bytes() for part, name in parts.items()}
+    asked = {"name": "shop", "format": "jfr", "from": T0}
+    assert client.post("/ingest", params=asked, files=files).status_code == 200
+    (_, sent), *_ = read_jfr_upload(files["jfr"], files["labels"]).profiles
+    assert client.stacks() == {";".join(stack): value for stack, value in stacks_of(sent).items()}
+    tags = {tag for tags in sent.tag_sets for tag in tags}
+    assert tags and tags <= {pair for labels in client.all_series() for pair in labels.items()}

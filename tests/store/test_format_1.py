@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from emberline.model.times import HOUR
 from emberline.query.export import export
 from emberline.query.stored import select
 from emberline.query.timeline import find_series, timeline
 from emberline.store.check import check, rebuild_catalog
-from emberline.store.options import HOUR
 from tests.profiles import stacks_of
 from tests.stores import IN_USE, MIDNIGHT, open_store, query, stored
 

@@ -12,12 +12,12 @@ import pytest
 from emberline.model.cancel import Cancel
 from emberline.model.errors import CancelledError, InputError, LimitError, UnavailableError
 from emberline.model.limits import MIB
+from emberline.model.times import DAY, HOUR
 from emberline.query.flame import flame_graph
 from emberline.query.stored import select
 from emberline.query.timeline import find_series, timeline
 from emberline.store.block import Block
 from emberline.store.budget import Budget
-from emberline.store.options import DAY, HOUR
 from tests.naive import samples_of
 from tests.stores import MIDNIGHT, open_store, push, query, stored, upload
 

@@ -9,11 +9,11 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
+from emberline.model.times import HOUR
 from emberline.query.export import export
 from emberline.query.flame import flame_graph
 from emberline.query.stored import select
 from emberline.query.timeline import find_series, timeline
-from emberline.store.options import HOUR
 from tests.naive import naive_flame, nodes_of
 from tests.profiles import stacks_of
 from tests.store.faulty_disk import Crash, FaultyDisk

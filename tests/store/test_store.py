@@ -8,8 +8,8 @@ from emberline.model.columns import Strings
 from emberline.model.errors import InputError, LimitError
 from emberline.model.limits import Limits
 from emberline.model.profile import NUMBER, NumberSets, SampleType
+from emberline.model.times import DAY, HOUR, SECOND
 from emberline.query.timeline import find_series, time_range, timeline
-from emberline.store.options import DAY, HOUR, SECOND
 from tests.profiles import make_profile
 from tests.stores import CPU, IN_USE, MIDNIGHT, open_store, push, query, stored, upload
 

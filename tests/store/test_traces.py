@@ -17,13 +17,13 @@ from emberline.model.cancel import Cancel
 from emberline.model.errors import DamagedError, InputError, LimitError
 from emberline.model.limits import MIB
 from emberline.model.query import Requests
+from emberline.model.times import DAY, HOUR, SECOND
 from emberline.query.requests import endpoints, slowest
 from emberline.query.timeline import find_series, timeline
 from emberline.store import trace_run
 from emberline.store.backup import backup_stream, unpack_backup
 from emberline.store.block import StoredFiles
 from emberline.store.check import check, rebuild_catalog
-from emberline.store.options import DAY, HOUR, SECOND
 from tests.profiles import make_profile
 from tests.stores import MIDNIGHT, open_store, push, query, send, stored, trace
 from tests.traces import MS, export, log, span

@@ -14,7 +14,6 @@ from emberline.api.samples import Samples
 from emberline.formats.pprof import read_pprof
 from emberline.formats.pprof_writer import write_pprof
 from emberline.model.columns import INT64_MAX, Strings, offsets_of
-from emberline.model.errors import InputError
 from emberline.model.labels import ProfileType
 from emberline.model.profile import Profile, SampleType
 from emberline.model.query import Query
@@ -75,19 +74,7 @@ class _RemoteSamples(Samples):
         }
 
     def profiles(self) -> list[Profile]:
-        from emberline.server.pyroscope.messages import message_class
-
-        query = self._query
-        if query.average:
-            raise InputError(f"a server exports sums, and {self._type.name} is an average")
-        if query.filters_samples:
-            return [read_pprof(self._client.read("GET", "/api/v1/pprof", self._parameters))]
-        start, end = _milliseconds(query)
-        request = message_class("ProfileRequest")(
-            profile_typeID=str(query.type), label_selector=str(query.selector), start=start, end=end
-        )
-        route, body = f"{_QUERIER}/SelectMergeProfile", request.SerializeToString()
-        return [read_pprof(self._client.read("POST", route, None, (body, "application/proto")))]
+        return [read_pprof(self._client.read("GET", "/api/v1/pprof", self._parameters))]
 
     def top(self, limit: int | None = None) -> Top:
         answer = self._client.get("/api/v1/table", self._parameters | {"limit": limit or 0})

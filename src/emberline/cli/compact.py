@@ -3,9 +3,9 @@
 import click
 
 from emberline.cli.data_folder import data_options
+from emberline.cli.flags import store_flags
 from emberline.cli.terminal import Progress, print_lines
 from emberline.cluster.location import Location
-from emberline.model.sizes import parse_size
 from emberline.query.words import size
 from emberline.store.options import StoreOptions
 from emberline.store.status import status
@@ -13,21 +13,18 @@ from emberline.store.status import status
 
 @click.command()
 @data_options
-@click.option(
-    "--memory",
-    metavar="SIZE",
-    default="1GiB",
-    show_default=True,
-    envvar="EMBERLINE_MEMORY",
-    help="Give what the server has: it bounds the size of a block.",
-)
-def compact(data: str, catalog: str | None, memory: str) -> None:
+@store_flags
+def compact(
+    data: str, catalog: str | None, memory: int, retention: int | None, max_disk: int | None
+) -> None:
     """Flush and merge all that a stopped store holds. A running server does this by itself.
 
+    Give it the server's --memory, --retention and --max-disk: they bound a block's size and span.
+
     \b
-      emberline compact --data /var/lib/emberline
+      emberline compact --data /var/lib/emberline --retention 30d
     """
-    options = StoreOptions(memory=parse_size(memory), background=False)
+    options = StoreOptions(memory=memory, retention=retention, max_disk=max_disk, background=False)
     with (
         Progress(f"compacting {data}"),
         Location(data, catalog).open(options, create=False) as store,

@@ -32,7 +32,7 @@ def delete(
 ) -> None:
     """Remove the profiles that SELECTOR matches, for good, and free their disk.
 
-    A profile type may stand before the braces; without one, all types go, and so do the spans and
+    A whole type id may stand before the braces; without one, all types go, and so do the spans and
     logs whose resource SELECTOR matches.
 
     \b

@@ -48,8 +48,8 @@ def request_options(command: Command) -> Command:
     """Adds the options that choose requests, which the command gets as `requests`."""
 
     @click.option("--endpoint", metavar="NAME", help="Only the requests whose span has this name.")
-    @click.option("--min-duration", metavar="TIME", help="Only requests this long or longer: 80ms.")
-    @click.option("--max-duration", metavar="TIME", help="Only requests shorter than this.")
+    @click.option("--min-duration", metavar="DURATION", help="Only requests from this long: 80ms.")
+    @click.option("--max-duration", metavar="DURATION", help="Only requests shorter than this.")
     @wraps(command)
     def with_requests(
         endpoint: str | None, min_duration: str | None, max_duration: str | None, **rest: Any

@@ -13,11 +13,8 @@ from emberline.cli.terminal import Progress, note, print_lines
 from emberline.formats.detect import read_file
 from emberline.model.errors import EmberlineError, InputError
 from emberline.model.labels import SERVICE, make_labels
-from emberline.model.times import DAY, parse_time
+from emberline.model.times import calendar_time, parse_time
 from emberline.query.words import printable
-
-# An earlier time counts from a machine's boot, or is not set.
-_EARLIEST = 366 * DAY
 
 label_option = click.option(
     "--label", "labels", metavar="NAME=VALUE", multiple=True, help="A label; repeat for more."
@@ -57,10 +54,12 @@ def push(
         raise InputError(f"--time: {when} is not between 1970 and 2262")
     for path in files:
         with Progress(f"pushing {path}"):
-            _, profile = read_file(path)
-            taken = given or (profile.time if profile.time >= _EARLIEST else time.time_ns())
+            kind, profile = read_file(path)
+            # Files of these hold any mix of events, from which the server would guess a name.
+            name = {"__name__": kind} if kind in ("jfr", "perf") else {}
+            taken = given or calendar_time(profile.time) or time.time_ns()
             try:
-                remote.push(replace(profile, time=taken), series)
+                remote.push(replace(profile, time=taken), name | series)
             except EmberlineError as error:
                 raise type(error)(f"{path}: {error}") from None
         print_lines([f"{path}: stored for {service} at {iso_time(taken)}"])

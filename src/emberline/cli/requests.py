@@ -16,7 +16,7 @@ from emberline.query.words import counted
 @click.command()
 @click.argument("service", default="")
 @click.option(
-    "--limit", "-n", type=click.IntRange(0), metavar="N", default=20, help="[default: 20]"
+    "--limit", "-n", type=click.IntRange(1), metavar="N", default=20, help="[default: 20]"
 )
 @json_option
 @type_option

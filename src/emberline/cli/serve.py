@@ -6,7 +6,6 @@ import logging
 import resource
 import signal
 import time
-from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -14,70 +13,39 @@ from typing import Any
 import click
 
 from emberline.cli.data_folder import data_options
+from emberline.cli.flags import COUNT, DURATION, SIZE, Decorator, Parsed, flag, store_flags
 from emberline.cluster.location import DEFAULT_WIDE_BYTES, Location
-from emberline.model.errors import InputError
 from emberline.model.limits import Limits
-from emberline.model.sizes import format_size, parse_size
-from emberline.model.times import format_duration, parse_duration
+from emberline.model.sizes import format_size
+from emberline.model.times import format_duration
 from emberline.server.options import Address, ServerOptions
 
-_Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 _SERVER, _LIMITS = ServerOptions(), Limits()
-
-
-class _Parsed(click.ParamType):  # type: ignore[type-arg]
-    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
-        self.name = name
-        self._parse = parse
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        try:
-            parsed = self._parse(value)
-        except InputError as error:
-            self.fail(str(error), param, ctx)
-        return parsed or self.fail("it must be more than 0", param, ctx)
-
-
-_ADDRESS = _Parsed("host:port", Address.parse)
-_DURATION = _Parsed("duration", parse_duration)
-_SIZE = _Parsed("size", parse_size)
-_COUNT = click.IntRange(1, (1 << 31) - 1)
+_ADDRESS = Parsed("host:port", Address.parse)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-def _flag(name: str, kind: Any, default: object, meaning: str, **more: Any) -> _Decorator:
-    if default is not None:
-        more.update(default=default, show_default=True)
-    variable = "EMBERLINE_" + name.upper().replace("-", "_")
-    metavar = "N" if kind is _COUNT else None
-    return click.option(
-        f"--{name}", type=kind, metavar=metavar, envvar=variable, help=meaning, **more
-    )
-
-
-def _limit(name: str, meaning: str) -> _Decorator:
+def _limit(name: str, meaning: str) -> Decorator:
     default = getattr(_LIMITS, name.replace("-", "_"))
     if name.endswith("bytes"):
-        return _flag(name, _SIZE, format_size(default), meaning)
-    return _flag(name, _COUNT, default, meaning)
+        return flag(name, SIZE, format_size(default), meaning)
+    return flag(name, COUNT, default, meaning)
 
 
 @click.command()
 @data_options
-@_flag("dask", str, None, "A Dask scheduler, tcp://HOST:PORT, for compaction and wide queries.")
-@_flag("dask-above", _SIZE, format_size(DEFAULT_WIDE_BYTES), "A query that reads more is wide.")
-@_flag("listen", _ADDRESS, str(_SERVER.listen), "Where to serve HTTP.")
-@_flag("grpc-listen", _ADDRESS, None, "Where to take OTLP over gRPC; by default nowhere.")
-@_flag("memory", _SIZE, "1GiB", "For recent data, caches and requests, together.")
-@_flag("retention", _DURATION, None, "Delete profiles older than this, such as 30d.")
-@_flag("max-disk", _SIZE, None, "Delete the oldest profiles to stay under this, such as 50GiB.")
-@_flag("tls-cert", _FILE, None, "Serve both ports over TLS, with this PEM certificate chain.")
-@_flag("tls-key", _FILE, None, "The certificate's PEM key.")
-@_flag("no-auth", None, None, "Ask for no token, even beyond loopback.", is_flag=True)
-@_flag("allow-host", str, None, "With no tokens, a name that clients may use.", multiple=True)
-@_flag("multi-tenant", None, None, "Keep tenants apart by X-Scope-OrgID.", is_flag=True)
-@_flag("upload-timeout", _DURATION, format_duration(_SERVER.upload_timeout), "For a slow sender.")
-@_flag("query-timeout", _DURATION, format_duration(_SERVER.query_timeout), "For one query.")
+@flag("dask", str, None, "A Dask scheduler, tcp://HOST:PORT, for compaction and wide queries.")
+@flag("dask-above", SIZE, format_size(DEFAULT_WIDE_BYTES), "A query that reads more is wide.")
+@flag("listen", _ADDRESS, str(_SERVER.listen), "Where to serve HTTP.")
+@flag("grpc-listen", _ADDRESS, None, "Where to take OTLP over gRPC; by default nowhere.")
+@store_flags
+@flag("tls-cert", _FILE, None, "Serve both ports over TLS, with this PEM certificate chain.")
+@flag("tls-key", _FILE, None, "The certificate's PEM key.")
+@flag("no-auth", None, None, "Ask for no token, even beyond loopback.", is_flag=True)
+@flag("allow-host", str, None, "With no tokens, a name that clients may use.", multiple=True)
+@flag("multi-tenant", None, None, "Keep tenants apart by X-Scope-OrgID.", is_flag=True)
+@flag("upload-timeout", DURATION, format_duration(_SERVER.upload_timeout), "For a slow sender.")
+@flag("query-timeout", DURATION, format_duration(_SERVER.query_timeout), "For one query.")
 @_limit("max-request-bytes", "In a request, as sent.")
 @_limit("max-inflated-bytes", "In a request, once inflated.")
 @_limit("max-samples", "In a profile.")
@@ -85,7 +53,7 @@ def _limit(name: str, meaning: str) -> _Decorator:
 @_limit("max-labels", "In a series.")
 @_limit("max-series", "Of a tenant, active within an hour.")
 @_limit("max-flame-nodes", "In a flame graph.")
-@_flag("log-level", click.Choice(["debug", "info", "warning", "error"]), "info", "What to log.")
+@flag("log-level", click.Choice(["debug", "info", "warning", "error"]), "info", "What to log.")
 def serve(
     data: str,
     catalog: str | None,

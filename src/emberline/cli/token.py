@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from emberline.cli.data_folder import data_options
+from emberline.cli.terminal import print_lines, table_lines
 from emberline.cluster.location import Location
 from emberline.model.errors import InputError
 from emberline.model.times import SECOND
@@ -57,9 +58,7 @@ def list_tokens(data: str, catalog: str | None) -> None:
             created = datetime.fromtimestamp(known.created // SECOND, UTC)
             scopes = ",".join(known.scopes)
             rows.append((known.name, scopes, known.tenant or "any", f"{created:%Y-%m-%dT%H:%MZ}"))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+    print_lines(table_lines(rows, 0))
 
 
 @token.command()

@@ -4,10 +4,11 @@ import secrets
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from emberline.model.times import SECOND
 from emberline.store.archive import RETRY_WINDOW
 from emberline.store.catalog import ConflictError, Lease, LostLeaseError
 from emberline.store.database import Database, Sql
-from emberline.store.options import FORMAT_VERSION, SECOND
+from emberline.store.options import FORMAT_VERSION
 
 _SCHEMA = """
 CREATE TABLE bucket (salt TEXT NOT NULL, epoch BIGINT NOT NULL);

@@ -71,9 +71,9 @@ class Location:
 
     @contextmanager
     def database(self, *, afresh: bool = False) -> "Iterator[Database]":
-        """A bucket's catalog. `afresh` first removes SQLite's file, which may be damaged."""
+        """A bucket's catalog. With `afresh`, SQLite starts empty, and is kept if all goes well."""
         from emberline.store.database import Sqlite
-        from emberline.store.folder import REBUILD_ADVICE, lock_folder
+        from emberline.store.folder import REBUILD_ADVICE, lock_folder, replacing_catalog
 
         with ExitStack() as opened:
             if self.is_shared:
@@ -81,9 +81,9 @@ class Location:
                 return
             opened.callback(close, lock_folder(self.folder))
             path = self.folder / "bucket.db"
-            for old in self.folder.glob(f"{path.name}*") if afresh else ():
-                old.unlink()
-            yield opened.enter_context(closing(Sqlite(path, REBUILD_ADVICE)))
+            yield opened.enter_context(
+                replacing_catalog(path) if afresh else closing(Sqlite(path, REBUILD_ADVICE))
+            )
 
     def _postgres(self) -> "Database":
         with needing_extra():

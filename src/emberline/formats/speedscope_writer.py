@@ -10,9 +10,9 @@ from emberline.model.profile import Profile
 _SCHEMA = "https://www.speedscope.app/file-format-schema.json"
 
 
-def write_speedscope(profile: Profile, type: str | None = None, name: str = "") -> bytes:
-    """One type, by default the profile's own, as a sampled profile with each stack once."""
-    index = profile.type_index(type)
+def write_speedscope(profile: Profile) -> bytes:
+    """The profile's default type, as a sampled profile with each stack once."""
+    index = profile.type_index(None)
     kind, text = profile.types[index], profile.strings.tolist()
     keys: dict[tuple[str, str, int], int] = {}
     key_of = [
@@ -38,7 +38,7 @@ def write_speedscope(profile: Profile, type: str | None = None, name: str = "") 
     document = {
         "$schema": _SCHEMA,
         "exporter": "emberline",
-        "name": name.encode(errors="replace").decode() or kind.name,
+        "name": kind.name,
         "shared": {"frames": frames},
         "profiles": [sampled],
     }

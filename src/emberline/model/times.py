@@ -75,3 +75,8 @@ def parse_time(text: str, now: int) -> int:
         )
     thousands = min(max(len(number[1]) - 9, 0) // 3, 3)
     return int(Decimal(text) * (SECOND // 1000**thousands))
+
+
+def calendar_time(time: int) -> int:
+    """0 for a time in 1970, which counts from a machine's boot or was never set."""
+    return time if time >= 366 * DAY else 0

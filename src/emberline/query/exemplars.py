@@ -10,7 +10,7 @@ from emberline.model.cancel import Cancel
 from emberline.model.columns import Int64s, Records
 from emberline.model.labels import Labels
 from emberline.model.query import Query
-from emberline.query.stored import matching_samples, row_totals, scan
+from emberline.query.stored import matching_samples, row_totals
 from emberline.query.timeline import group_of, summed
 from emberline.store.merge import read_rows
 from emberline.store.run import Run
@@ -45,7 +45,7 @@ def exemplars(
     """
     best: dict[tuple[Labels, int], Exemplar] = {}
     with store.snapshot(query) as snapshot:
-        for run, index, rows in scan(snapshot, cancel):
+        for run, index, rows in snapshot.scan(cancel):
             stacks = run.tree().stacks_under(path) if path else None
             if of_spans:
                 parts = np.concatenate(list(_spans(run, index.profiles, rows, query, stacks)), 1)

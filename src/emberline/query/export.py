@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from emberline.model.columns import offsets_of
 from emberline.model.errors import LimitError
 from emberline.model.profile import Profile
 from emberline.query.selection import Selection
@@ -35,7 +36,8 @@ def export(selection: Selection, path: Sequence[str] = ()) -> Profile:
             sums.add(old, values)
             sums.add(new[ids[used]], own[used])
             values = np.diff(sums.into_prefix_sums())
-    values //= selection.divisor
+    # What rounding takes from a stack is carried to the next, so that the total stays right.
+    values = np.diff(offsets_of(values) // selection.divisor)
     wanted = np.flatnonzero(values).astype(np.int32)
     with selection.room.hold(12 * frame_count(table.tree.nodes)):
         strings, frames, stacks = table.expand(wanted)

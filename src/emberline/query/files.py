@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from emberline.formats.amounts import NANOSECONDS_IN
 from emberline.model.columns import INT64_MAX, Int32s, Int64s, exact_sum
 from emberline.model.errors import InputError
 from emberline.model.profile import Profile, SampleType
@@ -12,8 +13,6 @@ from emberline.query.selection import Selection
 from emberline.tree.frozen import WeightedTree
 from emberline.tree.stack_table import Detail, StackTable, StackTableBuilder
 from emberline.tree.weigh import StackSums
-
-_NANOSECONDS = {"nanoseconds": 1, "microseconds": 10**3, "milliseconds": 10**6, "seconds": 10**9}
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,12 +80,12 @@ def select_profiles(profiles: Iterable[Profile], type_name: str | None = None) -
 def common_type(types: list[SampleType]) -> tuple[SampleType, list[int]]:
     """The finest of the units, and what to multiply each type's values by to have it."""
     units = {one.unit for one in types}
-    if len(units) > 1 and not units <= _NANOSECONDS.keys():
+    if len(units) > 1 and not units <= NANOSECONDS_IN.keys():
         raise InputError(f'"{types[0].name}" has different units: {", ".join(sorted(units))}')
-    unit = min(units, key=lambda one: _NANOSECONDS.get(one, 1))
+    unit = min(units, key=lambda one: NANOSECONDS_IN.get(one, 1))
     scale = max(one.scale for one in types)
     factors = [
-        _NANOSECONDS.get(one.unit, 1) // _NANOSECONDS.get(unit, 1) * 10 ** (scale - one.scale)
+        NANOSECONDS_IN.get(one.unit, 1) // NANOSECONDS_IN.get(unit, 1) * 10 ** (scale - one.scale)
         for one in types
     ]
     return SampleType(types[0].name, unit, scale), factors

@@ -16,7 +16,7 @@ from emberline.model.columns import ranges
 from emberline.model.query import Query
 from emberline.model.times import DAY, HOUR, MINUTE, SECOND
 from emberline.query.request_spans import with_request_spans
-from emberline.query.stored import row_totals, scan
+from emberline.query.stored import row_totals
 from emberline.query.timeline import timeline
 from emberline.store.snapshot import Snapshot
 from emberline.store.store import Store
@@ -131,7 +131,7 @@ class _Piece:
 def _pieces(
     snapshot: Snapshot, query: Query, label: str, start: int, cancel: Cancel
 ) -> Iterator[_Piece]:
-    for run, index, rows in scan(snapshot, cancel):
+    for run, index, rows in snapshot.scan(cancel):
         duration = index.profiles["duration"][rows]
         seconds = np.where(duration > 0, duration, _USUAL_DURATION) / SECOND
         times = (index.profiles["time"][rows] - start) / SECOND

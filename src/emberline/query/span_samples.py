@@ -9,7 +9,7 @@ from emberline.model.columns import INT64_MAX, Int64s, UInt64s, exact_sum
 from emberline.model.errors import InputError, LimitError
 from emberline.model.query import Query
 from emberline.query.request_spans import check_room, positions
-from emberline.query.stored import matching_samples, scan
+from emberline.query.stored import matching_samples
 from emberline.query.timeline import summed
 from emberline.store.merge import read_rows
 from emberline.store.store import Store
@@ -41,7 +41,7 @@ def span_samples(store: Store, query: Query, cancel: Cancel) -> SpanSamples:
     is_counted = is_count or kind.unit == kind.period_unit == "nanoseconds"
     parts, spans, total = [np.empty((3, 0), np.int64)], 0, 0
     with store.snapshot(query) as snapshot:
-        for run, index, rows in scan(snapshot, cancel):
+        for run, index, rows in snapshot.scan(cancel):
             profiles = index.profiles.take(rows)
             for members, samples in read_rows(run, profiles):
                 cancel.check()

@@ -1,7 +1,5 @@
 """Selects the samples of a store that match a query."""
 
-import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -12,9 +10,9 @@ import numpy as np
 from emberline.model.cancel import Cancel
 from emberline.model.columns import INT64_MAX, Bools, Int64s, Records, exact_sum
 from emberline.model.errors import InputError, LimitError
-from emberline.model.labels import Labels
 from emberline.model.profile import SampleType
 from emberline.model.query import Query
+from emberline.query.averages import common_divisor, profile_counts, series_factors
 from emberline.query.request_spans import positions, with_request_spans
 from emberline.query.selection import Selection
 from emberline.store.block import Block
@@ -22,7 +20,6 @@ from emberline.store.budget import Budget, Sized
 from emberline.store.merge import read_rows
 from emberline.store.rollups import cover
 from emberline.store.run import Index, Run, Samples
-from emberline.store.snapshot import Snapshot, matching_rows
 from emberline.store.store import Store
 from emberline.tree.frozen import WeightedTree
 from emberline.tree.stack_table import Detail
@@ -41,11 +38,11 @@ def select(store: Store, query: Query, cancel: Cancel | None = None) -> Iterator
     with store.snapshot(query) as snapshot:
         query = snapshot.query
         assert query.type is not None
-        counts = _profile_counts(snapshot, cancel) if query.average else None
-        divisor = 1 if counts is None else _common_divisor(snapshot, counts, cancel)
+        counts = profile_counts(snapshot, cancel) if query.average else None
+        divisor = 1 if counts is None else common_divisor(snapshot, counts, cancel)
         parts, total, period, first, last = [], 0, 0, INT64_MAX, 0
-        for run, index, rows in scan(snapshot, cancel):
-            factors = _factors(index, counts, divisor)
+        for run, index, rows in snapshot.scan(cancel):
+            factors = series_factors(index, counts, divisor)
             totals, series = row_totals(run, index.profiles, rows, query), index.profiles["series"]
             for factor in np.unique(factors).tolist():
                 total += factor * exact_sum(totals[factors[series[rows]] == factor])
@@ -71,16 +68,6 @@ def select(store: Store, query: Query, cancel: Cancel | None = None) -> Iterator
             workers=store.archive.workers,
             cancel=cancel,
         )
-
-
-def scan(snapshot: Snapshot, cancel: Cancel) -> Iterator[tuple[Run, Index, Int64s]]:
-    """Each run that has matching profile rows, its index, and those rows."""
-    for run in snapshot.runs():
-        cancel.check()
-        index = run.index()
-        rows = np.flatnonzero(matching_rows(index, snapshot.query))
-        if len(rows):
-            yield run, index, rows
 
 
 def row_totals(
@@ -210,60 +197,3 @@ def _plan(index: Index, rows: Int64s, factors: Int64s, query: Query) -> Records:
         if len(plan) <= 1:
             break
     return min(plans, key=lambda plan: int(plan["samples"].sum()))
-
-
-def sender_profiles(index: Index, query: Query) -> tuple[list[Labels], Int64s, Int64s]:
-    """The senders of a run, and for each profile of the query's type and range: sender and time.
-
-    A profile counts once however many tag sets it has, and whichever of them are selected.
-    """
-    senders: dict[Labels, int] = {}
-    sender_of = np.array([senders.setdefault(one.labels, len(senders)) for one in index.series])
-    whole = Query(type=query.type, start=query.start, end=query.end, profile_ids=query.profile_ids)
-    rows = index.profiles[matching_rows(index, whole)]
-    ids = (rows[name].view(np.int64) for name in ("id_high", "id_low"))
-    columns = np.stack([sender_of[rows["series"]], rows["time"], *ids])
-    columns = columns[:, np.lexsort(columns)]
-    is_first = np.ones(len(rows), np.bool_)
-    is_first[1:] = (columns[:, 1:] != columns[:, :-1]).any(0)
-    return list(senders), columns[0, is_first], columns[1, is_first]
-
-
-def _profile_counts(snapshot: Snapshot, cancel: Cancel) -> Counter[Labels]:
-    """How many profiles each selected sender has in the range."""
-    counts: Counter[Labels] = Counter()
-    selected = set()
-    for run in snapshot.runs():
-        cancel.check()
-        index = run.index()
-        senders, sender, _ = sender_profiles(index, snapshot.query)
-        counts.update(dict(zip(senders, np.bincount(sender).tolist(), strict=False)))
-        numbers = np.unique(index.profiles["series"][matching_rows(index, snapshot.query)])
-        selected |= {index.series[number].labels for number in numbers.tolist()}
-    return Counter({labels: counts[labels] for labels in selected})
-
-
-def _common_divisor(snapshot: Snapshot, counts: Counter[Labels], cancel: Cancel) -> int:
-    """A multiple of every count if sums can then still fit 64 bits, or else as large as fits.
-
-    A sender's values are multiplied by divisor / count, rounded up.
-    """
-    sums: Counter[Labels] = Counter()
-    for _, index, rows in scan(snapshot, cancel):
-        totals = index.profiles["total"][rows]
-        halves = np.zeros((2, len(index.series)), np.int64)
-        np.add.at(halves[0], index.profiles["series"][rows], totals >> 32)
-        np.add.at(halves[1], index.profiles["series"][rows], totals & 0xFFFFFFFF)
-        for series, high, low in zip(index.series, *halves.tolist(), strict=True):
-            sums[series.labels] += (high << 32) + low
-    average = sum(sums[labels] // count + 1 for labels, count in counts.items())
-    largest = max((INT64_MAX - sums.total()) // max(average, 1), max(counts.values(), default=1))
-    return min(math.lcm(*counts.values()), largest)
-
-
-def _factors(index: Index, counts: Counter[Labels] | None, divisor: int) -> Int64s:
-    """By series, what its values are multiplied by; 0 for a sender that is not selected."""
-    if counts is None:
-        return np.ones(len(index.series), np.int64)
-    shares = (counts[series.labels] for series in index.series)
-    return np.array([count and -(-divisor // count) for count in shares], np.int64)

@@ -21,11 +21,9 @@ class Top(NamedTuple):
     functions: FunctionTable
 
 
-def tally(
-    profiles: Iterable[Profile], type_name: str | None = None, limit: int | None = None
-) -> Top:
+def tally(profiles: Iterable[Profile], limit: int | None = None) -> Top:
     """What `function_table` gives for `select_profiles`, holding one profile at a time."""
-    names = Interner()
+    names, type_name = Interner(), None
     by_unit: dict[SampleType, _Sums] = {}
     for profile in profiles:
         index = profile.type_index(type_name)

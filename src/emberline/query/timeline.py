@@ -11,8 +11,9 @@ from emberline.model.columns import INT64_MAX, Int64s, exact_sum
 from emberline.model.errors import InputError, LimitError
 from emberline.model.labels import Labels, Series
 from emberline.model.query import Query
+from emberline.query.averages import sender_profiles
 from emberline.query.request_spans import with_request_spans
-from emberline.query.stored import row_totals, scan, sender_profiles
+from emberline.query.stored import row_totals
 from emberline.store.store import Store
 
 
@@ -23,7 +24,6 @@ class Line:
     labels: Labels
     steps: Int64s  # ascending
     values: Int64s
-    profiles: Int64s  # how many profile rows each step has
 
 
 def timeline(
@@ -48,12 +48,12 @@ def timeline(
     query = with_request_spans(store, query, cancel)
     groups: dict[Labels, int] = {}
     senders: dict[Labels, int] = {}
-    # Rows of (group, sender, step, value, profiles), summed as each run is read.
-    points = [np.empty((5, 0), np.int64)]
+    # Rows of (group, sender, step, value), summed as each run is read.
+    points = [np.empty((4, 0), np.int64)]
     counts = [np.empty((3, 0), np.int64)]  # (sender, step, profiles)
     magnitude = 0
     with store.snapshot(query) as snapshot:
-        for run, index, rows in scan(snapshot, cancel):
+        for run, index, rows in snapshot.scan(cancel):
             stacks = run.tree().stacks_under(path) if path else None
             totals = row_totals(run, index.profiles, rows, query, stacks)
             magnitude += exact_sum(totals)
@@ -64,7 +64,7 @@ def timeline(
                 keys[0, number] = groups.setdefault(group_of(one, group_by), len(groups))
                 keys[1, number] = query.average and senders.setdefault(one.labels, len(senders))
             steps = (index.profiles["time"][rows] - origin) // step
-            points.append(summed([*keys[:, series], steps], [totals, np.ones_like(totals)]))
+            points.append(summed([*keys[:, series], steps], [totals]))
         for run in snapshot.runs() if query.average else ():
             names, sender, times = sender_profiles(run.index(), snapshot.query)
             ids = np.array([senders.get(name, -1) for name in names], np.int64)[sender]
@@ -72,15 +72,15 @@ def timeline(
     if magnitude > INT64_MAX:
         raise LimitError("the selected values add up to more than 64 bits hold; select less")
     joined = np.concatenate(points, axis=1)
-    group, sender, steps, values, profiles = summed(list(joined[:3]), list(joined[3:]))
+    group, sender, steps, values = summed(list(joined[:3]), list(joined[3:]))
     if query.average:
         joined = np.concatenate(counts, axis=1)
         *known, count = summed(list(joined[:2]), [joined[2]])
         values = values // count[np.searchsorted(_pairs(*known), _pairs(sender, steps))]
-        group, steps, values, profiles = summed([group, steps], [values, profiles])
+        group, steps, values = summed([group, steps], [values])
     bounds = np.searchsorted(group, np.arange(len(groups) + 1))
     parts = {labels: slice(bounds[one], bounds[one + 1]) for labels, one in sorted(groups.items())}
-    return [Line(labels, steps[at], values[at], profiles[at]) for labels, at in parts.items()]
+    return [Line(labels, steps[at], values[at]) for labels, at in parts.items()]
 
 
 def find_series(store: Store, query: Query, cancel: Cancel | None = None) -> list[Series]:
@@ -95,7 +95,7 @@ def find_series(store: Store, query: Query, cancel: Cancel | None = None) -> lis
                 found.append(series)
             return sorted(found)
         with_samples = set()
-        for run, index, rows in scan(snapshot, cancel):
+        for run, index, rows in snapshot.scan(cancel):
             rows = rows[row_totals(run, index.profiles, rows, query) > 0]
             with_samples |= {index.series[one] for one in set(index.profiles["series"][rows])}
         return sorted(with_samples)

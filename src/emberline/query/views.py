@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from emberline.formats.symbols import joined
 from emberline.model.columns import Bools, Int32s, Strings, offsets_of, ranges
 from emberline.model.errors import InputError
 from emberline.model.profile import Profile
@@ -45,7 +46,7 @@ def _samples_with(profile: Profile, pattern: str) -> Bools:
 
 def _by_file(profile: Profile) -> Profile:
     """A frame with no file goes by its module, or else as "[unknown]"."""
-    strings = _joined(profile.strings, Strings.of(["[unknown]"]))
+    strings = joined(profile.strings, Strings.of(["[unknown]"]))
     has_text = np.diff(strings.offsets) > 0
     file, module = profile.frames["file"], profile.frames["module"]
     names = np.select([has_text[file], has_text[module]], [file, module], len(strings) - 1)
@@ -57,22 +58,14 @@ def _by_line(profile: Profile) -> Profile:
     frames, first = profile.frames, len(profile.strings)
     lines, line_of = np.unique(frames["line"], return_inverse=True)
     endings = [f":{line}" if line > 0 else "" for line in lines.tolist()]
-    strings = _joined(profile.strings, Strings.of([" ", *endings]))
+    strings = joined(profile.strings, Strings.of([" ", *endings]))
     lengths = np.diff(strings.offsets)
     space = np.where(lengths[frames["file"]] > 0, first, 0)
     pieces = np.column_stack([frames["function"], space, frames["file"], first + 1 + line_of])
     text = strings.data[ranges(strings.offsets[pieces.ravel()], lengths[pieces.ravel()])]
     names = Strings(text, offsets_of(lengths[pieces].sum(axis=1)))
     ids = np.arange(first, first + len(frames), dtype=np.int32)
-    return _renamed(profile, _joined(profile.strings, names), ids)
-
-
-def _joined(first: Strings, second: Strings) -> Strings:
-    end = first.offsets[-1]
-    return Strings(
-        np.concatenate([first.data[:end], second.data]),
-        np.concatenate([first.offsets, second.offsets[1:] + end]),
-    )
+    return _renamed(profile, joined(profile.strings, names), ids)
 
 
 def _renamed(profile: Profile, strings: Strings, names: Int32s) -> Profile:

@@ -3,7 +3,7 @@
 A module of routes has a list `ROUTES`, and is named in app.py:
 
     def status(call: Call) -> Response:
-        return json_response(call.store.status())
+        return json_response({"ready": True})
 
     ROUTES = [Route("GET", "/api/v1/status", Scope.READ, in_thread(status))]
 """

@@ -13,9 +13,9 @@ from emberline.model.limits import Limits
 from emberline.model.query import Query, Requests
 from emberline.model.selector import Selector
 from emberline.model.times import parse_duration, parse_time
+from emberline.query.flame import DEFAULT_MAX_NODES
 from emberline.server.call import Call
 
-DEFAULT_NODES = 8192
 _HEXADECIMAL = frozenset("0123456789abcdefABCDEF")
 
 T = TypeVar("T")
@@ -67,7 +67,7 @@ class Parameters:
     def time(self, name: str, default: str) -> int:
         return self.parsed(name, lambda text: parse_time(text, self.now), default)
 
-    def max_nodes(self, name: str = "max_nodes", default: int = DEFAULT_NODES) -> int:
+    def max_nodes(self, name: str = "max_nodes", default: int = DEFAULT_MAX_NODES) -> int:
         return node_limit(self.count(name, 0), self._call.limits, default)
 
     def query(self, prefix: str = "", *, needs_type: bool = True) -> Query:
@@ -144,7 +144,7 @@ def parse_profile_ids(texts: Iterable[str]) -> frozenset[bytes]:
     return frozenset(ids)
 
 
-def node_limit(asked: int, limits: Limits, default: int = DEFAULT_NODES) -> int:
+def node_limit(asked: int, limits: Limits, default: int = DEFAULT_MAX_NODES) -> int:
     """0 asks for the default."""
     if asked < 0:
         raise InputError(f"the number of nodes cannot be negative, and is {asked}")

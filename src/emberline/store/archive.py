@@ -11,12 +11,12 @@ from typing import cast
 
 from emberline.model.cancel import Cancel
 from emberline.model.errors import DamagedError, EmberlineError
+from emberline.model.times import HOUR, SECOND
 from emberline.store.blocks import Blocks
 from emberline.store.catalog import Catalog, Change, View
 from emberline.store.folder import REBUILD_ADVICE
 from emberline.store.home import new_block_id
 from emberline.store.manifests import Manifests
-from emberline.store.options import HOUR, SECOND
 from emberline.store.workers import Workers, run_anywhere
 
 RETRY_WINDOW = HOUR

@@ -1,6 +1,5 @@
 """Verifies a store, and rebuilds a folder's catalog from the manifests."""
 
-import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -21,9 +20,9 @@ from emberline.store.catalog import (
     apply_change,
     series_spans,
 )
-from emberline.store.database import Sql, Sqlite
+from emberline.store.database import Sql
 from emberline.store.disk import Disk
-from emberline.store.folder import Folder
+from emberline.store.folder import Folder, replacing_catalog
 from emberline.store.folder_log import FolderLog
 from emberline.store.manifests import Described, Manifests
 
@@ -105,7 +104,6 @@ def check(path: Path) -> Findings:
 
 def rebuild_catalog(path: Path) -> None:
     """Replace the catalog by what the manifests describe. Only retry keys cannot be rebuilt."""
-    disk = Disk()
     with _opened(path) as (folder, blocks):
         described = Manifests(folder).describe()
         # Blocks with no manifest are orphans of a first flush only if the log is whole.
@@ -114,17 +112,11 @@ def rebuild_catalog(path: Path) -> None:
             raise DamagedError(f"{folder.manifests} is empty: the catalog cannot be rebuilt")
         covered = described.logs.get(FOLDER_LEASE.log, 0)
         log = Change(lease=FOLDER_LEASE, log_covered=covered, positions=described.positions)
-        rebuilt = path / f"catalog-{time.time_ns()}.tmp"
-        with closing(Sqlite(rebuilt)) as database, Catalog(database).database.writing() as sql:
+        with replacing_catalog(folder.catalog) as new, Catalog(new).database.writing() as sql:
             # Numbering goes on past the manifests, and the next one is complete.
             sql.execute("UPDATE state SET commits = ?, forgotten = ?", [described.commits + 1] * 2)
             restore(sql, blocks, described)
             apply_change(sql, log)
-        for old in sorted(path.glob("catalog.db*")):
-            disk.remove(old)
-        disk.sync(path)
-        disk.rename(rebuilt, folder.catalog)
-        disk.sync(path)
 
 
 def drop_blocks(path: Path, findings: Findings) -> None:

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Protocol, TypeVar
 
+from emberline.model.times import DAY, HOUR
 from emberline.store.block import BlockInfo
-from emberline.store.options import DAY, HOUR, StoreOptions
+from emberline.store.options import StoreOptions
 from emberline.store.run import Shape
 from emberline.store.trace_run import TraceShape
 

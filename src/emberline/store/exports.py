@@ -10,8 +10,8 @@ import orjson
 from emberline.formats.otlp_traces import Signal
 from emberline.model.errors import LimitError
 from emberline.model.labels import SERVICE
+from emberline.model.times import DAY, SECOND
 from emberline.model.traces import Traces, resource_labels
-from emberline.store.options import DAY, SECOND
 from emberline.store.trace_run import take_rows, with_own_texts
 
 # Each part may become a block of its own.

@@ -2,8 +2,9 @@
 
 import fcntl
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from emberline.model.errors import DamagedError, InputError
@@ -28,6 +29,22 @@ def lock_folder(path: Path) -> int:
         os.close(descriptor)
         raise InUseError(f"{path} is in use by another Emberline process") from None
     return descriptor
+
+
+@contextmanager
+def replacing_catalog(path: Path) -> Iterator[Sqlite]:
+    """An empty database. It takes the place of the one at `path` only if the block succeeds."""
+    disk, new = Disk(), path.with_name(f"catalog-{time.time_ns()}.tmp")
+    try:
+        with closing(Sqlite(new)) as database:
+            yield database
+        for old in sorted(path.parent.glob(f"{path.name}*")):
+            disk.remove(old)
+        disk.sync(path.parent)
+        disk.rename(new, path)
+        disk.sync(path.parent)
+    finally:
+        disk.remove(new)
 
 
 class Folder:

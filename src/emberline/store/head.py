@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from emberline.model.columns import Int32s, Int64s, Records, UInt64s, offsets_of
 from emberline.model.labels import Series
+from emberline.model.times import DAY
 from emberline.store.exports import ExportPart
-from emberline.store.options import DAY
 from emberline.store.run import (
     PROFILE,
     Index,

@@ -5,10 +5,6 @@ from dataclasses import dataclass, field
 from emberline.model.errors import InputError
 from emberline.model.limits import MIB, Limits
 
-SECOND = 1_000_000_000
-HOUR = 3600 * SECOND
-DAY = 24 * HOUR
-
 # Of the whole store: marker, log, catalog, manifests and blocks. See docs/storage-format.md.
 FORMAT_VERSION = 1
 

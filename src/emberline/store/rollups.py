@@ -6,8 +6,8 @@ import numpy as np
 
 from emberline.model.columns import INT64_MAX, Int64s, Records, exact_sum, offsets_of
 from emberline.model.labels import Series
+from emberline.model.times import HOUR
 from emberline.store.chunks import cut_chunks
-from emberline.store.options import HOUR
 from emberline.store.run import ROLLUP, Index, Samples, type_numbers
 from emberline.tree.weigh import StackSums
 

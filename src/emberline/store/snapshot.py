@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from emberline.model.columns import Bools
+from emberline.model.cancel import Cancel
+from emberline.model.columns import Bools, Int64s
 from emberline.model.labels import Series
 from emberline.model.query import Query
 from emberline.store.block import BlockInfo
@@ -54,6 +55,15 @@ class Snapshot:
         for service in self._services():
             yield from map(self._open, self._blocks(service))
             yield from (segment.run() for segment in self._segments(service, Segment))
+
+    def scan(self, cancel: Cancel) -> Iterator[tuple[Run, Index, Int64s]]:
+        """Each run that has matching profile rows, its index, and those rows."""
+        for run in self.runs():
+            cancel.check()
+            index = run.index()
+            rows = np.flatnonzero(matching_rows(index, self.query))
+            if len(rows):
+                yield run, index, rows
 
     def trace_runs(self) -> Iterator[tuple[str, TraceRun]]:
         """Every run that may hold spans or logs in the range, with its service's name."""

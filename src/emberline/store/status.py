@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass
 
+from emberline.model.times import DAY, HOUR
 from emberline.store.catalog import Service
-from emberline.store.options import DAY, HOUR
 from emberline.store.store import Store
 
 

@@ -13,6 +13,7 @@ from typing import Self
 from emberline.model.errors import EmberlineError, InputError, UnavailableError
 from emberline.model.limits import MIB
 from emberline.model.query import Query
+from emberline.model.times import SECOND
 from emberline.store.archive import Archive
 from emberline.store.blocks import Blocks
 from emberline.store.budget import Budget
@@ -26,7 +27,7 @@ from emberline.store.head import AnySegment
 from emberline.store.log import Log
 from emberline.store.log_record import Entries
 from emberline.store.maintenance import Maintenance
-from emberline.store.options import SECOND, StoreOptions
+from emberline.store.options import StoreOptions
 from emberline.store.process import return_free_memory, tune_for_serving
 from emberline.store.receipt import Receipt
 from emberline.store.series import ActiveSeries

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from emberline.model.times import DAY
 from emberline.model.traces import TracesBuilder
 from emberline.store.exports import ExportPart
-from emberline.store.options import DAY
 from emberline.store.trace_run import MemoryTraces
 
 _RETRY_KEY_BYTES = 200  # in the head's dictionary

@@ -14,7 +14,7 @@ from emberline.model.errors import InputError, LimitError
 from emberline.model.labels import SERVICE, Labels, ProfileType, Series
 from emberline.model.limits import Limits
 from emberline.model.profile import Profile
-from emberline.store.options import SECOND
+from emberline.model.times import SECOND
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,9 +18,9 @@ from emberline.formats.pprof import read_pprof
 from emberline.formats.speedscope import read_speedscope_profiles
 from emberline.model.columns import INT64_MAX
 from emberline.model.errors import InputError, LimitError
-from emberline.model.labels import SERVICE, Labels, ProfileType, make_labels
+from emberline.model.labels import CPU_TIME, SERVICE, Labels, ProfileType, make_labels
 from emberline.model.profile import Profile, SampleType
-from emberline.model.times import SECOND
+from emberline.model.times import SECOND, calendar_time
 from emberline.server.access import Scope
 from emberline.server.call import Call, Route
 from emberline.server.failures import HttpError
@@ -34,7 +34,6 @@ _LARGEST_CONFIG = 1 << 16
 _DEFAULT_RATE = 100
 _RATE = re.compile("[0-9]{1,10}")
 _SPAN_ID = re.compile("[0-9a-fA-F]{16}")
-_A_YEAR = 366 * 86_400 * SECOND
 
 Parts = Mapping[str, bytes]
 
@@ -148,8 +147,7 @@ def _add_pprof(heading: _Heading, parts: Parts, intake: Intake) -> None:
         labels=heading.series_labels(heading.application),
         types=types,
         profile=profile,
-        # A time in 1970 is one that the profiler did not know.
-        time=profile.time if profile.time >= _A_YEAR else heading.start,
+        time=calendar_time(profile.time) or heading.start,
         pprof=raw if profile is as_sent else None,
         body=raw,
     )
@@ -182,16 +180,16 @@ def _add_text(heading: _Heading, parts: Parts, intake: Intake) -> None:
     text = intake.inflate(parts["profile"])
     profile = read_folded(text, intake.limits, counts=heading.format != "lines")
     service, kind = naming.split_suffix(heading.application)
-    intake.add(_typed(heading, profile, kind or naming.CPU, heading.series_labels(service)))
+    intake.add(_typed(heading, profile, kind or CPU_TIME, heading.series_labels(service)))
 
 
 def _add_speedscope(heading: _Heading, parts: Parts, intake: Intake) -> None:
     profiles = read_speedscope_profiles(intake.inflate_json(parts["profile"]), intake.limits)
     service, named = naming.split_suffix(heading.application)
-    by_unit = {"bytes": naming.BYTES, "nanoseconds": naming.WALL if profiles[1:] else naming.CPU}
+    by_unit = {"bytes": naming.BYTES, "nanoseconds": naming.WALL if profiles[1:] else CPU_TIME}
     for name, _, profile in profiles:
         unit = profile.types[0].unit
-        kind = named or by_unit.get(unit, naming.CPU)
+        kind = named or by_unit.get(unit, CPU_TIME)
         if unit not in ("count", kind.unit):
             raise InputError(f'"{name}" is in {unit}, but the name\'s suffix asks for {kind.unit}')
         labels = heading.series_labels(service, profile_name=name)
@@ -201,7 +199,7 @@ def _add_speedscope(heading: _Heading, parts: Parts, intake: Intake) -> None:
 def _typed(heading: _Heading, profile: Profile, kind: ProfileType, labels: Labels) -> Upload:
     """The upload of a profile that does not itself say what it measures, or when."""
     period = 0
-    if kind in (naming.CPU, naming.WALL) and profile.types[0].unit == "count":
+    if kind in (CPU_TIME, naming.WALL) and profile.types[0].unit == "count":
         if heading.rate:
             period = max(SECOND // heading.rate, 1)
             profile = naming.in_nanoseconds(profile, period)

@@ -7,16 +7,15 @@ import numpy as np
 
 from emberline.model.columns import INT64_MAX, Strings, offsets_of, ranges
 from emberline.model.errors import InputError
-from emberline.model.labels import ProfileType
+from emberline.model.labels import CPU_TIME, ProfileType
 from emberline.model.profile import Profile, SampleType
 
-CPU = ProfileType.parse("process_cpu:cpu:nanoseconds:cpu:nanoseconds")
 WALL = ProfileType.parse("wall:wall:nanoseconds:cpu:nanoseconds")
 BYTES = ProfileType("memory", "samples", "bytes")
 
 # Text says nothing of what it measures, so the end of the application's name does: shop.cpu.
 _SUFFIXES = {
-    **dict.fromkeys(("cpu", "itimer"), CPU),
+    **dict.fromkeys(("cpu", "itimer"), CPU_TIME),
     **dict.fromkeys(("wall", "seconds", "milliseconds", "microseconds", "nanoseconds"), WALL),
     **{
         suffix: ProfileType("memory", suffix, unit)
