@@ -55,7 +55,7 @@ def jar(coordinates: str) -> Path:
     if not path.exists():
         options = [f"-Dartifact={coordinates}", f"-DoutputDirectory={FOLDER.resolve()}"]
         subprocess.run(
-            ["mvn", "--no_output", "--batch-mode", "dependency:copy", *options], check=True
+            ["mvn", "--quiet", "--batch-mode", "dependency:copy", *options], check=True
         )
     return path
 

@@ -149,7 +149,7 @@ class Shape:
     @property
     def merge_bytes(self) -> int:
         """Its share in a merge if it has nothing in common with the others: in, out and maps."""
-        tables = 2 * self.tree_bytes + 4 * self.nodes + 4 * self.detail_bytes + 28 * self.stacks
+        tables = 2 * self.tree_bytes + 8 * self.nodes + 4 * self.detail_bytes + 28 * self.stacks
         merging = tables + 3 * self.sample_bytes // 2 + 4 * self.index_bytes
         # Any block that is made must also fit a query that holds it four times over.
         return max(merging, 4 * self.query_bytes)

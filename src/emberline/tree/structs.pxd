@@ -44,11 +44,8 @@ cdef struct Node:
 ctypedef const Node* NodePointer
 
 cdef struct MergeInput:
-    NodePointer nodes
-    I32Pointer functions  # its function ids, as ids among the merged names
-    I32Pointer depths
-    int32_t* leaves  # by stack: its node in the union
-    int64_t next
+    I64Pointer key  # of its next node
+    int32_t* leaf  # where the next of its nodes that has stacks puts its id in the union
 
 cdef struct RowCursor:
     I32Pointer stack
