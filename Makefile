@@ -44,7 +44,8 @@ run: install .venv/sdk
 test: install test-core test-sdk
 
 test-core: checked
-	$(CHECKED)/python -m pytest $(ARGS)
+	$(CHECKED)/python -c 'import emberline'  # rebuilds, before the workers all try to
+	$(CHECKED)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 ## test-clients: Pyroscope's own clients against the server; needs Go, Node, a JDK and Maven
 test-clients: checked

@@ -54,9 +54,7 @@ def jar(coordinates: str) -> Path:
     path = FOLDER / f"{name}-{version}.jar"
     if not path.exists():
         options = [f"-Dartifact={coordinates}", f"-DoutputDirectory={FOLDER.resolve()}"]
-        subprocess.run(
-            ["mvn", "--quiet", "--batch-mode", "dependency:copy", *options], check=True
-        )
+        subprocess.run(["mvn", "--quiet", "--batch-mode", "dependency:copy", *options], check=True)
     return path
 
 

@@ -6,6 +6,7 @@ from emberline.query.files import select_profiles
 from emberline.server.page.standalone import write_html
 from tests.profiles import make_profile
 from tests.server.harness import pprof, series
+from tests.ui.browser import ROW
 from tests.ui.shop import EXPLORE, NEW, START, seconds
 
 HOSTILE = ['<img src=x onerror="document.title=1">', "</script><script>1()</script>", "__proto__"]
@@ -61,6 +62,16 @@ def test_the_keyboard(user, show):
     assert user.state()["function"] == "escape"
     user.press("/", "a")
     assert user.page.get_by_label("Search functions").input_value() == "a"
+
+
+def test_colours_follow_the_package_and_a_right_click_opens_a_function(user, show):
+    show({"net/http.Get": 4, "net/http.(*Client).Do": 3, "java/util/List.add": 2, "os.Open": 1})
+    colours = [tuple(user.colour(across, 1)) for across in (0.2, 0.55, 0.8, 0.95)]
+    assert colours[0] == colours[1] and len(set(colours)) > 1
+    user.point(0.8, 1)
+    user.page.mouse.down(button="right")
+    user.page.mouse.up(button="right")
+    assert user.state()["function"] == "java/util/List.add"
 
 
 def test_the_table_sorts_and_opens_a_sandwich_with_lines(user, show):
@@ -135,9 +146,7 @@ def test_a_deep_path_zooms(user, show):
     show([(path, 3), (path[:-1], 4)])
     user.graph().evaluate("graph => graph.scrollTo(0, graph.scrollHeight)")
     user.wait()
-    box = user.graph().bounding_box()
-    user.page.mouse.click(box["x"] + 20, box["y"] + box["height"] - 8)
-    user.wait()
+    user.zoom(0.02, user.graph().evaluate("graph => graph.clientHeight") // ROW - 1)
     assert (user.state()["path"], user.total()) == (path, ["3 nanoseconds"])
 
 

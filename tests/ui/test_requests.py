@@ -94,6 +94,19 @@ def test_slow_against_normal_and_where_slow_begins(user, traced):
     assert user.export("Folded stacks") == b"main;audit 900000000\nmain;sign 400000000\n"
 
 
+def test_an_answer_that_comes_after_its_endpoint_was_left_is_not_kept(user, traced):
+    held = []
+    user.visit(traced.url, **REQUESTS)
+    user.page.route("**/api/v1/requests?*", lambda route: held.append(route), times=1)
+    with user.page.expect_request("**/api/v1/requests?*"):
+        user.page.get_by_role("link", name="POST /pay").click()
+    user.back()
+    held[0].continue_()
+    user.wait()
+    user.click("POST /pay", "link")
+    assert evidence(user)[0].startswith("37 normal requests")
+
+
 def test_one_request_shows_its_spans_its_logs_and_its_own_samples(user, traced):
     page = user.page
     user.visit(traced.url, **PAY)
@@ -124,6 +137,7 @@ def test_one_request_shows_its_spans_its_logs_and_its_own_samples(user, traced):
     spans.nth(2).click()
     user.wait()
     assert (user.table()[0][0], user.total()) == ("ledger", seconds(0.05))
+    expect(page.locator(".request-heading")).to_contain_text("5 samplesfew samples")
     user.back()
     assert user.total() == seconds(0.7)
 

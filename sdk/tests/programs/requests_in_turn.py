@@ -106,6 +106,11 @@ def left_behind():
         context.attach(trace.set_span_in_context(tracer.start_span("red")))
         red(0.03)
 
+    def step_outside():
+        token = context.attach(context.Context())
+        nobody(0.01)
+        context.detach(token)
+
     for _ in range(TRIES):
         for target in (abandon, lambda: nobody(0.02)):  # the second thread gets the first one's id
             thread = threading.Thread(target=target)
@@ -116,6 +121,9 @@ def left_behind():
             child = tracer.start_as_current_span("child")
             pool.submit(contextvars.copy_context().run, child.__enter__).result()
             pool.submit(nobody, 0.02).result()
+            pool.submit(contextvars.copy_context().run, step_outside).result()
+            pool.submit(nobody, 0.02).result()
+            step_outside()
             blue(0.03)
             span.end()
             nobody(0.02)

@@ -20,6 +20,8 @@ from emberline_sdk._diagnostics import warn_once
 # The sample labels and the span attribute of pyroscope-otel, which Grafana also reads.
 _LABELS = cython.declare(tuple, ("span_name", "trace_id", "span_id"))
 _PROFILE_ID = cython.declare(str, "pyroscope.profile.id")
+# Only Linux has fences. Elsewhere a sample from just before a request may go to it.
+_NEEDS_FENCE = cython.declare(cython.bint, sys.platform == "linux")
 
 
 @cython.cfunc
@@ -39,10 +41,12 @@ class _Thread:
     request: Span  # that this thread was seen to take up
     tags: Any  # the values that are set, or None
     task: object  # whose step is running
+    set_aside: list[Span]  # requests that it left by an attach, and may come back to
 
     def __init__(self, sampler: object) -> None:
         self.sampler = sampler
         self.ident = threading.get_ident()
+        self.set_aside = []
 
     def __del__(self) -> None:
         # Tags are kept by thread id, which a later thread may get.
@@ -94,13 +98,13 @@ class Ties:
     def attach(self, context: object) -> object:
         before: Span = _current_request()
         token = self.runtime.attach(context)
-        self.follow(before)
+        self.follow(before, False)
         return token
 
     def detach(self, token: object) -> None:
         before: Span = _current_request()
         self.runtime.detach(token)
-        self.follow(before)
+        self.follow(before, True)
 
     def release(self, span: Span) -> None:
         """The local root has ended."""
@@ -116,13 +120,21 @@ class Ties:
         return cython.cast(_Thread, found)
 
     @cython.cfunc
-    def follow(self, before: Span | None) -> None:
+    def follow(self, before: Span | None, is_detach: cython.bint) -> None:
         thread: _Thread = self.thread()
         # A request that came in a copied context will also leave unseen, when `Context.run` ends.
         request: Span = _current_request() if before is None or before is thread.request else None
-        # A request that the fence held back gets another try with each of its spans.
-        if request is thread.request and (request is None or thread.tags is not None):
-            return
+        if request is thread.request:
+            # A request that the fence held back gets another try with each of its spans.
+            if request is None or thread.tags is not None:
+                return
+        elif is_detach and request in thread.set_aside:
+            thread.set_aside.remove(request)
+        elif is_detach:
+            request = None
+        elif thread.request is not None:
+            thread.set_aside = [one for one in thread.set_aside if cython.cast(Span, one).storage]
+            thread.set_aside.append(thread.request)
         self.put_down(thread)
         if request is not None and self.has_to_itself(thread):
             self.take_up(thread, request)
@@ -137,7 +149,7 @@ class Ties:
     @cython.cfunc
     def take_up(self, thread: _Thread, request: Span) -> None:
         thread.request = request
-        if self.fence is None or self.fence.wait():
+        if not _NEEDS_FENCE if self.fence is None else self.fence.wait():
             try:
                 thread.tag()
             except Exception as error:

@@ -1,6 +1,7 @@
 """Starts and stops the sampler: from the settings, around each fork, and at exit."""
 
 import os
+import sys
 import threading
 from collections.abc import Mapping
 from typing import Any
@@ -29,7 +30,7 @@ class Sampler:
         if not self._is_running:
             raise SettingError("pyroscope-io did not start; has the program started it already?")
         self.ties: Ties = replace_runtime(lambda runtime: Ties(runtime, pyroscope, watch_loop))
-        self.ties.fence = fence_of_threads(self._thread_name)
+        self._set_fence()
         os.register_at_fork(
             before=self._before_fork,
             after_in_parent=self._after_fork_in_parent,
@@ -75,9 +76,13 @@ class Sampler:
         self._start()
         if not self._is_running:
             logger.error("profiles will not be sent: pyroscope-io did not start after a fork")
-        elif self.ties.fence is not None:
-            # The old fence's threads are gone, so until it is replaced it lets nothing pass.
-            self.ties.fence = fence_of_threads(self._thread_name) or self.ties.fence
+        else:
+            self._set_fence()  # the old one's threads are gone, so until now it let nothing pass
+
+    def _set_fence(self) -> None:
+        self.ties.fence = fence_of_threads(self._thread_name)
+        if self.ties.fence is None and sys.platform == "linux":
+            logger.warning("samples are not tied to spans: /proc does not show the sampler at rest")
 
 
 def _options(resource: Mapping[str, str]) -> dict[str, Any]:

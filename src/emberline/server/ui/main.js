@@ -49,6 +49,8 @@ const tools = h("div", "group", opener, chooser, leave, themeButton());
 const nav = h("nav", {}, ...VIEWS.map(({ link }) => link));
 const main = h("main");
 let isRefused = false;
+/** @type {string[]} The files that the Files view last had. */
+let opened = [];
 
 function currentView() {
   return VIEWS.find(({ name }) => name === get("view")) ?? VIEWS[0];
@@ -73,7 +75,7 @@ function linkOf(name) {
   if (name === "explore") return linkTo({ view: name, ...kept });
   if (name === "compare") return linkTo({ view: name, ...kept, suggest: 1 });
   if (name === "requests") return linkTo({ view: name, ...kept, filter: null });
-  return linkTo({ view: name, opened: name ? all("opened") : null });
+  return linkTo({ view: name, opened: name ? opened : null });
 }
 
 function update() {
@@ -83,6 +85,7 @@ function update() {
   times.hidden = isRefused || view.name === "files";
   leave.hidden = isRefused || !isSignedIn();
   if (isRefused) return;
+  if (view.name === "files") opened = all("opened");
   for (const { name, link } of VIEWS) {
     link.href = name === view.name && name !== "requests" ? location.hash || "#" : linkOf(name);
     link.ariaCurrent = name === view.name ? "page" : null;
@@ -92,6 +95,7 @@ function update() {
   document.title = [get("service"), view.title, "Emberline"].filter(Boolean).join(" · ");
   picker.update();
   if (main.firstChild !== view.page.element) {
+    for (const { page } of VIEWS) page.leave?.();
     refresh();
     fill(main, view.page.element);
   }

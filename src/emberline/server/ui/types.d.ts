@@ -127,6 +127,8 @@ interface OpenedFile {
 interface Part {
   element: HTMLElement;
   update(): void;
+  /** Its next update is about something else, so no answer on its way may be kept. */
+  leave?(): void;
 }
 
 type Changes = Record<string, string | number | string[] | null>;

@@ -74,6 +74,12 @@ export class Loader {
     this.#element.removeAttribute("aria-busy");
   }
 
+  /** For when the next question is about something else: hides what the last one showed. */
+  forget() {
+    this.cancel();
+    this.cover(notice("Loading…"));
+  }
+
   /** Shows a notice in place of the content. @param {HTMLElement | null} cover */
   cover(cover) {
     this.#notice?.remove();

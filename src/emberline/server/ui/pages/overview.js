@@ -30,7 +30,10 @@ function serviceCard(name) {
         const version = versionLabel(await askAbout("labels", side, {}, signal));
         const rates = await askAbout("timeline", side, { by: version?.name ?? "" }, signal);
         const about = { query: null, service: name, limit: 0 };
-        hasRequests ||= (await askAbout("api/v1/requests", side, about, signal)).count > 0;
+        hasRequests ||= await askAbout("api/v1/requests", side, about, signal).then(
+          ({ count }) => count > 0,
+          () => !signal.aborted, // too many to count
+        );
         return cardContent({ name, types }, rates, version, hasRequests);
       },
       (content) => fill(element, ...content),

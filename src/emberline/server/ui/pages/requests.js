@@ -53,6 +53,8 @@ export function requestsPage() {
     body,
   );
   const loader = new Loader(element);
+  const subjectNow = () => JSON.stringify([get("service"), all("endpoint"), get("trace")]);
+  let subject = "";
 
   function typesHere() {
     const chosen = services.filter(({ name }) => !get("service") || name === get("service"));
@@ -85,8 +87,11 @@ export function requestsPage() {
         },
       );
       body.hidden = !get("type");
+      if (subject !== subjectNow()) for (const one of Object.values(views)) one.leave?.();
+      subject = subjectNow();
       if (body.firstChild !== view.element) fill(body, view.element);
       if (!body.hidden) view.update();
     },
+    leave: () => views.endpoint.leave?.(),
   };
 }

@@ -117,7 +117,10 @@ export class ProfileView {
   #offerExports({ download, sides }, request) {
     this.#export.hidden = !download;
     if (!download) return;
-    const buttons = EXPORTS.filter((one) => sides <= one.sides).map(({ format, label, ending }) =>
+    const offered = EXPORTS.filter(
+      (one) => sides <= one.sides && (one.format !== "svg" || !this.#flame.element.hidden),
+    );
+    const buttons = offered.map(({ format, label, ending }) =>
       button(label, async () => {
         this.#export.open = false;
         const waiting = toast("Exporting…");

@@ -11,11 +11,9 @@ import { ProfileView } from "../profile/view.js";
 import { errorCount } from "./endpoints.js";
 import { histogramOf } from "./histogram.js";
 import { listing } from "./listing.js";
-import { counted, countText, duration, durationText, millisecondsOf } from "./words.js";
+import { counted, countText, duration, durationText, fewSamples, millisecondsOf } from "./words.js";
 
 const MOST_LISTED = 50;
-/** With fewer samples than this on a side, its shares are mostly chance. */
-const FEW_SAMPLES = 20;
 const PERCENTILES = /** @type {const} */ (["p50", "p90", "p95", "p99"]);
 
 /** @typedef {{every: Requests, slow: Requests, normal: Requests, threshold: number}} Split */
@@ -82,7 +80,7 @@ function evidenceOf(kind, range, { count, samples, sampled }) {
     kind && h("i", "swatch"),
     h("b", {}, counted(count, `${kind} request`.trim())),
     h("small", {}, `${range} · ${seen} from ${countText(sampled)} of them`),
-    samples !== null && samples < FEW_SAMPLES && h("mark", {}, "few samples"),
+    fewSamples(samples),
   );
 }
 
@@ -161,5 +159,6 @@ export function endpointView() {
         show(split);
       });
     },
+    leave: () => loader.forget(),
   };
 }

@@ -10,7 +10,7 @@ import { get, go, UNZOOMED } from "../core/state.js";
 import { ProfileView } from "../profile/view.js";
 import { logsOf } from "./logs.js";
 import { waterfallOf } from "./waterfall.js";
-import { counted, duration, millisecondsOf } from "./words.js";
+import { counted, duration, fewSamples, millisecondsOf } from "./words.js";
 
 /** The request that a span is part of. @param {Trace} trace @param {string} id */
 function requestOf({ spans }, id) {
@@ -30,6 +30,7 @@ function headingOf({ name, duration: took, start, samples }) {
     h("h2", {}, name),
     h("b", {}, duration(took)),
     h("small", {}, samples === null ? time : `${time} · ${counted(samples, "sample")}`),
+    fewSamples(samples || null),
   ];
 }
 
@@ -65,6 +66,7 @@ export function requestView() {
   /** @type {{key: string, trace: Trace} | null} */
   let loaded = null;
   let drawn = "";
+  let listed = ""; // a refresh leaves open the lines that are open
 
   /** @param {Trace} trace @param {TraceSpan} span */
   function choose(trace, span) {
@@ -107,10 +109,12 @@ export function requestView() {
           loaded = { key, trace };
           spanCount.textContent = String(trace.spans.length);
           logCount.textContent = String(trace.logs.length);
-          fill(logs, logsOf(trace));
+          if (listed !== `${get("trace")} ${trace.logs.length}`) fill(logs, logsOf(trace));
+          listed = `${get("trace")} ${trace.logs.length}`;
           show(loaded);
         },
       );
     },
+    leave: () => loader.forget(),
   };
 }

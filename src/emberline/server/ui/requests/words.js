@@ -25,6 +25,11 @@ export function counted(number, noun) {
   return `${countText(number)} ${noun}${number === 1 ? "" : "s"}`;
 }
 
+/** A warning, if shares of so many are mostly chance. @param {number | null} samples */
+export function fewSamples(samples) {
+  return samples !== null && samples < 20 && h("mark", {}, "few samples");
+}
+
 /** @param {Value} time In Unix nanoseconds. */
 export function millisecondsOf(time) {
   return Number(BigInt(time) / 1000000n);
