@@ -73,7 +73,9 @@ class Asker:
         yield "LabelValues", lambda: listed("LabelValues", name="__profile_type__")
         yield "Series", lambda: {str(sorted(one.items())): 1 for one in self.series(selector)}
 
-    def of_type(self, kind: str, selector: str) -> Iterator[tuple[str, Callable[[], Answer]]]:
+    def of_type(
+        self, kind: str, selector: str, spans: list[str]
+    ) -> Iterator[tuple[str, Callable[[], Answer]]]:
         base = {"profileTypeID": kind, "labelSelector": selector}
 
         def stacks(method: str = "SelectMergeStacktraces", **fields: Any) -> Answer:
@@ -118,16 +120,10 @@ class Asker:
             first = min(filter(None, stacks()), default="").partition(";")[0]
             return stacks(stackTraceSelector={"callSite": [{"name": first}]})
 
-        def of_a_span() -> Answer:
-            lines = self.rpc("SelectSeries", **base, step=15, exemplarType="EXEMPLAR_TYPE_SPAN")
-            points = (point for line in lines.get("series", []) for point in line["points"])
-            spans = [one["spanId"] for point in points for one in point.get("exemplars", [])]
-            return stacks("SelectMergeSpanProfile", spanSelector=spans or ["00000000000000ff"])
-
         yield "SelectMergeStacktraces", stacks
         yield "SelectMergeStacktraces, 10 nodes", lambda: stacks(maxNodes=10)
         yield "SelectMergeStacktraces, call site", under_first_call
-        yield "SelectMergeSpanProfile", of_a_span
+        yield "SelectMergeSpanProfile", lambda: stacks("SelectMergeSpanProfile", spanSelector=spans)
         yield "SelectMergeProfile", merged
         yield "SelectSeries", timeline
         yield "SelectSeries, by pod", lambda: timeline(groupBy=["pod"])
@@ -169,9 +165,11 @@ def compare_answers(peer: Contestant, corpus: Path) -> None:
                 (second - 60, second + 60),
                 f'{{service_name="{service}"}}',
             )
+            profile = read_file(path)[1]
+            ids = [] if profile.span_id is None else sorted(set(profile.span_id.tolist()) - {0})
+            spans = [f"{one:016x}" for one in ids[::2] or [1]]
             if "/ingest" not in request.path:  # it has its own services and time
-                at = read_file(path)[1].time // 10**9
-                span, selector = (at - 60, at + 60), "{}"
+                span, selector = (profile.time // 10**9 - 60, second + 3600), '{__otel__="true"}'
             answers = [server.try_send(request) for server in (ours, peer)]
             counts["sending"][answers[0][0] == answers[1][0]] += 1
             if {status for status, _ in answers} != {200}:
@@ -187,7 +185,8 @@ def compare_answers(peer: Contestant, corpus: Path) -> None:
                 {one["__profile_type__"] for one in asker.series(selector)} for asker in askers
             )
             for kind in sorted(set.intersection(*kinds)):
-                compare(f"{path.name} {kind}", *(asker.of_type(kind, selector) for asker in askers))
+                calls = (asker.of_type(kind, selector, spans) for asker in askers)
+                compare(f"{path.name} {kind}", *calls)
         compare(
             "all", *(Asker(server, second - 60, second + 60).of_all() for server in (ours, peer))
         )

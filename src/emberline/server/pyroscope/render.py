@@ -9,7 +9,7 @@ from starlette.responses import PlainTextResponse, Response
 from emberline.model.columns import Int64s
 from emberline.model.errors import LimitError
 from emberline.model.query import Query
-from emberline.model.times import SECOND
+from emberline.model.times import MILLISECOND, SECOND
 from emberline.query.timeline import find_series, timeline
 from emberline.server.access import Scope
 from emberline.server.call import Call, Route, in_thread, json_response
@@ -100,7 +100,6 @@ def _timelines(call: Call, query: Query, group_by: list[str]) -> dict[str, Any]:
     seconds = max(round((query.end - query.start) / SECOND / _POINTS), _SHORTEST_STEP)
     step = seconds * SECOND
     origin = query.start - query.start % step
-    count = -((origin - query.end) // step)
 
     def described(samples: Int64s) -> dict[str, Any]:
         start = origin // SECOND
@@ -116,6 +115,9 @@ def _timelines(call: Call, query: Query, group_by: list[str]) -> dict[str, Any]:
         raise LimitError(
             f"groupBy gives {len(lines):,} timelines, and the limit is {_MOST_GROUPS:,}"
         )
+    # The millisecond of `until` gets a step to itself only if it has a profile.
+    lasts = [int(line.steps[-1]) + 1 for line in lines]
+    count = max([-((origin + MILLISECOND - query.end) // step), *lasts, 1])
     groups: dict[str, Int64s] = {}
     for line in lines:
         value = line.labels[0][1] if line.labels else "*"
