@@ -28,22 +28,16 @@ from emberline.server.pyroscope.connect import PROTO, parse
 
 NODES = 16_384
 OURS = DATA / "race"
-START, MINUTE, HOUR, DAY = pushes.START * 1000, 60_000, 3_600_000, 86_400_000
-RAGGED = 5 * HOUR + 17 * MINUTE
+START, MINUTE, HOUR = pushes.START * 1000, 60_000, 3_600_000
 
-# What is loaded, how many at once, the range that is asked for, and the target.
-KEPT: dict[str, tuple[Callable[[str], Iterator[Request]], int, tuple[int, int], float]] = {
-    "big": (pushes.big, 1, (START, START + HOUR), 10),
-    "hour": (
-        partial(pushes.fleet, minutes=60),
-        CONNECTIONS,
-        (START + 17 * MINUTE, START + 32 * MINUTE - 1),
-        1,
-    ),
+# What is loaded, how many at once, from when it is asked for, and the target.
+KEPT: dict[str, tuple[Callable[[str], Iterator[Request]], int, int, float]] = {
+    "big": (pushes.big, 1, START, 10),
+    "hour": (partial(pushes.fleet, minutes=60), CONNECTIONS, START + 45 * MINUTE, 1),
     "week": (
         partial(pushes.fleet, minutes=7 * 1440),
         CONNECTIONS,
-        (START + RAGGED, START + 7 * DAY - RAGGED),
+        START + 5 * HOUR + 17 * MINUTE,
         10,
     ),
 }
@@ -56,9 +50,9 @@ def report_memory(work: str, ours: float, theirs: float) -> None:
 
 
 def load(peer: Contestant, name: str) -> None:
-    make, at_once, span, _ = KEPT[name]
+    make, at_once, _, _ = KEPT[name]
     with emberline(OURS) as ours:
-        lacking = [server for server in (ours, peer) if not server.total(name, *span)]
+        lacking = [server for server in (ours, peer) if not server.total(name, START)]
         if not lacking:
             return
         send_all(lacking, make(name), at_once)
@@ -69,9 +63,9 @@ def load(peer: Contestant, name: str) -> None:
 
 
 def ask(peer: Contestant, name: str) -> None:
-    _, _, span, target = KEPT[name]
+    _, _, start, target = KEPT[name]
     with emberline(OURS) as ours:
-        asks = [partial(server.flame_graph, name, *span, NODES) for server in (ours, peer)]
+        asks = [partial(server.flame_graph, name, start, NODES) for server in (ours, peer)]
         answers: list[bytes] = []
         first = race(*(lambda one=one: answers.append(one()) for one in asks), rounds=1)
         graphs = [parse("StacksResponse", answer, PROTO).flamegraph for answer in answers]
@@ -99,10 +93,10 @@ def store(peer: Contestant, name: str) -> None:
         with emberline(Path(folder)) as ours:
             before += ours.cpu_seconds()
             send_all([ours], requests)
-            total, our_peak = ours.total(service, START, START + DAY), ours.peak_mebibytes()
+            total, our_peak = ours.total(service, START), ours.peak_mebibytes()
         compact(Path(folder))
         cpu = _children_cpu() - before
-    assert total == peer.total(service, START, START + DAY) > 0, "the two stored different data"
+    assert total == peer.total(service, START) > 0, "the two stored different data"
     size = sum(len(request.body or b"") for request in requests) / len(requests)
     figures = f"{len(requests) / cpu:9.0f} against {len(requests) / theirs:.0f}: {theirs / cpu:.1f}"
     report(

@@ -59,15 +59,12 @@ class Contestant:
         assert status == 200, (self._address.netloc, status, answer[:500])
         return answer
 
-    def flame_graph(self, service: str, start: int, end: int, nodes: int, kind: str = CPU) -> bytes:
-        """Times are in milliseconds."""
-        asked = {"profile_typeID": kind, "label_selector": f'{{service_name="{service}"}}'}
-        body = encode("StacksRequest", **asked, start=start, end=end, max_nodes=nodes)
+    def flame_graph(self, service: str, start: int, nodes: int) -> bytes:
+        body = encode("StacksRequest", **_since(service, start), max_nodes=nodes)
         return self.send(Request("/querier.v1.QuerierService/SelectMergeStacktraces", body))
 
-    def total(self, service: str, start: int, end: int, kind: str = CPU) -> int:
-        asked = {"profile_typeID": kind, "label_selector": f'{{service_name="{service}"}}'}
-        body = encode("TimelineRequest", **asked, start=start, end=end, step=3600)
+    def total(self, service: str, start: int) -> int:
+        body = encode("TimelineRequest", **_since(service, start), step=86_400)
         answer = self.send(Request("/querier.v1.QuerierService/SelectSeries", body))
         lines = parse("TimelineResponse", answer, PROTO).series
         return sum(int(point.value) for line in lines for point in line.points)
@@ -89,6 +86,12 @@ class Contestant:
             if self.cpu_seconds() - before > 2 * _QUIET_CORES:
                 began, at = self.cpu_seconds(), time.monotonic()
         return began
+
+
+def _since(service: str, start: int) -> dict[str, Any]:
+    """Until now: Pyroscope finds back-dated profiles only if the range reaches their arrival."""
+    selector, now = f'{{service_name="{service}"}}', time.time_ns() // 1_000_000
+    return {"profile_typeID": CPU, "label_selector": selector, "start": start, "end": now}
 
 
 def send_all(
