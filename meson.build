@@ -30,6 +30,7 @@ kernels = [
   'formats/pprof_locations.py',
   'formats/pprof_tables.py',
   'formats/pprof_writer.py',
+  'formats/stack_subset.py',
   'formats/wire.py',
 
   # query

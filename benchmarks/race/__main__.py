@@ -41,7 +41,12 @@ KEPT: dict[str, tuple[Callable[[str], Iterator[Request]], int, int, float]] = {
         10,
     ),
 }
-STORED = {"pprof": pushes.real_pprof, "jfr": pushes.real_jfr, "wide": pushes.whole_host}
+# Each with how many are sent at once. 32 recordings are seconds of work for either server.
+STORED = {
+    "pprof": (pushes.real_pprof, CONNECTIONS),
+    "jfr": (pushes.real_jfr, 32),
+    "wide": (pushes.whole_host, CONNECTIONS),
+}
 
 
 def report_memory(work: str, ours: float, theirs: float) -> None:
@@ -84,15 +89,16 @@ def ask(peer: Contestant, name: str) -> None:
 
 def store(peer: Contestant, name: str) -> None:
     service = f"{name}-{uuid.uuid4().hex[:8]}"
-    requests = list(STORED[name](service))
+    make, at_once = STORED[name]
+    requests = list(make(service))
     before = peer.cpu_seconds()
-    send_all([peer], requests)
+    send_all([peer], requests, at_once)
     theirs, peak = peer.settle() - before, peer.peak_mebibytes()
     with tempfile.TemporaryDirectory(dir=DATA) as folder:
         before = _children_cpu()
         with emberline(Path(folder)) as ours:
             before += ours.cpu_seconds()
-            send_all([ours], requests)
+            send_all([ours], requests, at_once)
             total, our_peak = ours.total(service, START), ours.peak_mebibytes()
         compact(Path(folder))
         cpu = _children_cpu() - before

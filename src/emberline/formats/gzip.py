@@ -14,9 +14,13 @@ _LATER_PIECE = 4096
 _FIRST_OUTPUT = 120 << 10  # under the size from which malloc maps memory anew
 
 
+def is_gzip(data: bytes) -> bool:
+    return data.startswith(_MAGIC)
+
+
 def inflate(data: bytes, limits: Limits = FILE_LIMITS) -> bytes:
     """Every member of gzip data, joined. Data that is not gzip is returned as it is."""
-    if not data.startswith(_MAGIC):
+    if not is_gzip(data):
         return data
     view = memoryview(data)
     pieces: list[bytes] = []

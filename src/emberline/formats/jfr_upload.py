@@ -12,7 +12,12 @@ from emberline.formats.gzip import inflate
 from emberline.formats.jfr import ids_of
 from emberline.formats.jfr_recording import Recording, read_recording
 from emberline.formats.messages import Messages
-from emberline.formats.shared_stacks import check_samples, distinct, only_what_is_used
+from emberline.formats.shared_stacks import (
+    check_samples,
+    distinct,
+    distinct_runs,
+    only_what_is_used,
+)
 from emberline.formats.symbols import valid_utf8
 from emberline.formats.tags import TagColumns, make_tags, tag_columns
 from emberline.model.columns import INT64_MAX, Bools, Int64s, Strings, offsets_of
@@ -154,14 +159,14 @@ def _context_tags(recording: Recording, labels: bytes, limits: Limits) -> TagCol
     except InputError as error:
         raise type(error)(f"the labels part: {error}") from None
     pairs = np.stack([recording.origins["context"], recording.origins["span_name"]], axis=1)
-    used, of_sample = np.unique(pairs.view(np.int64), axis=0, return_inverse=True)
+    firsts, of_sample = distinct_runs(pairs.ravel(), 2 * np.arange(len(pairs) + 1))
     sets = []
-    for context, span_name in used.tolist():
+    for context, span_name in pairs.view(np.int64)[firsts].tolist():
         found = dict(contexts.get(context, ()))
         if name := text.get(span_name):
             found["span_name"] = name
         sets.append(make_tags(found.items()))
-    return tag_columns(sets, of_sample.ravel().astype(np.int32), ids_of(recording))
+    return tag_columns(sets, of_sample, ids_of(recording))
 
 
 def _read_labels(

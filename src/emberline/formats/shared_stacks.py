@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from emberline.formats.stack_subset import subset
 from emberline.model.columns import Int32s, Int64s, Strings, offsets_of, ranges
 from emberline.model.interner import Interner
 from emberline.model.limits import Limits
@@ -74,8 +75,7 @@ def split_by_profile(samples: Profile, offsets: Int64s, limits: Limits) -> Itera
 def only_what_is_used(profile: Profile) -> Profile:
     """The same samples with tables of their own. The work grows with them, not with the tables."""
     used_stacks, stack = distinct(profile.stack)
-    calls, offsets = runs(profile.stacks.frames, profile.stacks.offsets, used_stacks)
-    used_frames, calls = distinct(calls)
+    stacks, used_frames = subset(profile.stacks, used_stacks.astype(np.int64))
     frames = profile.frames[used_frames]
     used_tags, tag_set = _distinct_sets(profile.tag_set)
     used_numbers, number_set = _distinct_sets(profile.number_set)
@@ -83,14 +83,14 @@ def only_what_is_used(profile: Profile) -> Profile:
         *runs(profile.number_sets.numbers, profile.number_sets.offsets, used_numbers)
     )
     text = [frames[field] for field in _FRAME_TEXT] + [numbers.numbers[f] for f in _NUMBER_TEXT]
-    used_strings = np.unique(np.concatenate([[0], *text]))
+    used_strings = distinct(np.concatenate([[0], *text]))[0]
     for column in text:
         column[:] = np.searchsorted(used_strings, column)
     return replace(
         profile,
         strings=Strings(*runs(profile.strings.data, profile.strings.offsets, used_strings)),
         frames=frames,
-        stacks=Stacks(calls, offsets),
+        stacks=stacks,
         stack=stack,
         tag_set=tag_set,
         tag_sets=tuple(profile.tag_sets[index] for index in used_tags),

@@ -4,11 +4,12 @@ import io
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 
 from isal import igzip, igzip_lib
 
-from emberline.formats.gzip import inflate
+from emberline.formats.gzip import inflate, is_gzip
 from emberline.model.errors import LimitError
 from emberline.model.limits import MIB, Limits
 from emberline.server.refusals import Sender
@@ -18,6 +19,7 @@ from emberline.store.upload import Upload
 # What nearly every request inflates and decodes to, at most.
 USUAL_BYTES = 4 * MIB
 _MOST_PROFILES = 10_000
+_BELIEVED_RATIO = 20
 # About what these take once they are objects, however few bytes they were.
 _BYTES_A_JSON_VALUE = 64
 _BYTES_A_PROFILE = 8192
@@ -36,16 +38,26 @@ class Intake:
 
     def inflate(self, data: bytes) -> bytes:
         """The data, inflated if it is gzipped."""
-        if self.limits.max_inflated_bytes > USUAL_BYTES:
-            # Measured first, so that a bomb is refused without taking any memory.
-            size = _inflated_size(data, self.limits.max_inflated_bytes - self._inflated)
-            self.limits.check("max_inflated_bytes", self._inflated + size, "bytes once inflated")
-            self._reserve(2 * (size or len(data)))
-        inflated = inflate(data, self.limits)
+        is_usual = self.limits.max_inflated_bytes <= USUAL_BYTES
+        inflated = inflate(data, self.limits) if is_usual else self._inflate_large(data)
         if inflated is not data:
             self._inflated += len(inflated)
             self.limits.check("max_inflated_bytes", self._inflated, "bytes once inflated")
         return inflated
+
+    def _inflate_large(self, data: bytes) -> bytes:
+        """Reserves memory first. Gzip ends with its size, which is believed only so far."""
+        left = self.limits.max_inflated_bytes - self._inflated
+        stated = int.from_bytes(data[-4:], "little")
+        if is_gzip(data) and stated <= min(_BELIEVED_RATIO * len(data), left):
+            self._reserve(2 * stated)
+            with suppress(LimitError):
+                return inflate(data, replace(self.limits, max_inflated_bytes=stated))
+        # Measured first, so that a bomb is refused without taking any memory.
+        size = _inflated_size(data, left)
+        self.limits.check("max_inflated_bytes", self._inflated + size, "bytes once inflated")
+        self._reserve(2 * (size or len(data)))
+        return inflate(data, self.limits)
 
     def inflate_json(self, data: bytes) -> bytes:
         text = self.inflate(data)

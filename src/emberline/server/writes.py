@@ -46,7 +46,7 @@ class Writer:
     answered. Threads that work at once pass Python's lock back and forth at each system call,
     which cost more than the work itself. Each write still succeeds or fails alone.
 
-    One that is not of the usual size is decoded again, alone, in a queue for such writes.
+    A large one goes alone, in a queue for such writes; so does, again, one that turns out large.
     """
 
     def __init__(self, store: Store, metrics: Metrics) -> None:
@@ -68,10 +68,12 @@ class Writer:
     async def write(self, sender: Sender, body: bytes, decode: Decode) -> None:
         """Returns when all that the body holds is durable; raises if none of it is stored."""
         deadline = time.monotonic() + self._store.options.write_timeout
+        is_large = len(body) >= _BATCH_BYTES
+        send = self._send_alone if is_large else self._join_batch
         try:
-            receipt = await self._outcome(self._join_batch(_Write(sender, body, decode, deadline)))
+            receipt = await self._outcome(send(_Write(sender, body, decode, deadline)))
         except HttpError as error:
-            if error.status != 413 or self._limits == self._usual_limits:
+            if error.status != 413 or is_large or self._limits == self._usual_limits:
                 raise
             receipt = await self._outcome(self._send_alone(_Write(sender, body, decode, deadline)))
         self._metrics.count_write(len(body), receipt)
