@@ -1,4 +1,4 @@
-"""The race: `python -m benchmarks.race --peer-url URL --peer-data DIR [PART...]`.
+"""The race: `make race ARGS="--peer-url URL [PART...]"`.
 
 docs/performance.md says how the peer is to be started. What was loaded stays loaded, on both
 sides, so a part can be run again. Restart the peer between parts to compare peak memory.
@@ -8,7 +8,7 @@ import argparse
 import resource
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -21,17 +21,20 @@ from benchmarks.race.contestants import (
     Request,
     compact,
     emberline,
+    live_block_bytes,
     node_totals,
     send_all,
 )
 from emberline.server.pyroscope.connect import PROTO, parse
+
+Make = Callable[[str], Iterator[Request]]  # given the service
 
 NODES = 16_384
 OURS = DATA / "race"
 START, MINUTE, HOUR = pushes.START * 1000, 60_000, 3_600_000
 
 # What is loaded, how many at once, from when it is asked for, and the target.
-KEPT: dict[str, tuple[Callable[[str], Iterator[Request]], int, int, float]] = {
+KEPT: dict[str, tuple[Make, int, int, float]] = {
     "big": (pushes.big, 1, START, 10),
     "hour": (partial(pushes.fleet, minutes=60), CONNECTIONS, START + 45 * MINUTE, 1),
     "week": (
@@ -87,9 +90,8 @@ def ask(peer: Contestant, name: str) -> None:
     report("    nodes on which the peer agrees", figures)
 
 
-def store(peer: Contestant, name: str) -> None:
+def store(peer: Contestant, name: str, make: Make, at_once: int) -> None:
     service = f"{name}-{uuid.uuid4().hex[:8]}"
-    make, at_once = STORED[name]
     requests = list(make(service))
     before = peer.cpu_seconds()
     send_all([peer], requests, at_once)
@@ -113,13 +115,10 @@ def store(peer: Contestant, name: str) -> None:
     report_memory("storing", our_peak, peak)
 
 
-def disk(peer_data: Path) -> None:
-    ours, theirs = (sum(_sizes(folder)) / 1e6 for folder in (OURS, peer_data))
+def disk(peer_address: str) -> None:
+    ours = sum(path.stat().st_size for path in OURS.rglob("*") if path.is_file()) / 1e6
+    theirs = live_block_bytes(peer_address) / 1e6
     report("disk", f"{ours:9.0f} MB against {theirs:.0f} MB, no more", ours <= theirs)
-
-
-def _sizes(folder: Path) -> Iterable[int]:
-    return (path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def _children_cpu() -> float:
@@ -129,18 +128,20 @@ def _children_cpu() -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-url", required=True)
-    parser.add_argument("--peer-data", type=Path, help="the peer's object storage, for `disk`")
-    parser.add_argument("--corpus", type=Path, help="a folder of profiles, for `answers`")
+    parser.add_argument("--peer-grpc", metavar="HOST:PORT", help="the peer's gRPC port, for `disk`")
+    parser.add_argument("--corpus", type=Path, help="profiles, for `public` and `answers`")
     parser.add_argument("parts", nargs="*")
     arguments = parser.parse_args()
     peer = Contestant(arguments.peer_url)
     parts: dict[str, Callable[[], None]] = {}
     for name in KEPT:
         parts |= {f"load-{name}": partial(load, peer, name), name: partial(ask, peer, name)}
-    if arguments.peer_data:  # before the peer gets what we do not keep
-        parts["disk"] = partial(disk, arguments.peer_data)
-    parts |= {name: partial(store, peer, name) for name in STORED}
+    if arguments.peer_grpc:  # before the peer gets what we do not keep
+        parts["disk"] = partial(disk, arguments.peer_grpc)
+    parts |= {name: partial(store, peer, name, *STORED[name]) for name in STORED}
     if arguments.corpus:
+        public = partial(pushes.public_pprof, arguments.corpus)
+        parts["public"] = partial(store, peer, "public", public, CONNECTIONS)
         parts["answers"] = partial(compare_answers, peer, arguments.corpus)
     if unknown := set(arguments.parts) - parts.keys():
         parser.error(f"no part is called {unknown.pop()}; there are {', '.join(parts)}")

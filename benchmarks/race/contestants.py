@@ -13,10 +13,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+import grpc
 import psutil
 
-from emberline.model.limits import MIB
+from emberline.formats.messages import Messages
+from emberline.model.limits import FILE_LIMITS, MIB
 from emberline.server.pyroscope.connect import PROTO, encode, parse
+from emberline.server.pyroscope.encode import field
 from tests.server.harness import CPU, serve_command
 
 # Pyroscope answers a push only at its next flush, so it needs many at once to be kept busy.
@@ -130,6 +133,16 @@ def compact(data: Path) -> None:
     """What a server does by itself once a day is over."""
     command = [sys.executable, "-m", "emberline", "compact", "--data", data]
     subprocess.run(command, check=True, capture_output=True)
+
+
+def live_block_bytes(address: str) -> int:
+    """Of the blocks that Pyroscope's metastore lists. Those that it has replaced linger on disk."""
+    # The tenant; an end of 2**42 - 1 ms, as a varint; and the selector.
+    request = field(1, b"anonymous") + b"\x18" + b"\xff" * 6 + b"\x00" + field(4, b"{}")
+    with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+        answer = channel.unary_unary("/metastore.v1.MetadataQueryService/QueryMetadata")(request)
+    blocks, _ = Messages.of(answer, FILE_LIMITS).children(1)
+    return int(blocks.integers(9).sum())
 
 
 def node_totals(graph: Any) -> dict[tuple[str, ...], int]:

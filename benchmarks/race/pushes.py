@@ -4,6 +4,7 @@ import struct
 import uuid
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from urllib.parse import urlencode
 
 import numpy as np
@@ -11,6 +12,8 @@ from isal import igzip
 
 from benchmarks import jfr, push, stores, workloads
 from benchmarks.race.contestants import Request
+from emberline.formats.detect import read_file
+from emberline.formats.gzip import inflate
 from emberline.formats.pprof_writer import write_pprof
 from emberline.model.profile import Profile
 from emberline.model.times import SECOND
@@ -53,6 +56,14 @@ def real_pprof(service: str) -> Iterator[Request]:
     """`pyroscope-io` profiling the standard library at work."""
     profiles = push.record_profiles()
     for number in range(6000):
+        yield pushed(profiles[number % len(profiles)], START + number, service, number % 10)
+
+
+def public_pprof(corpus: Path, service: str) -> Iterator[Request]:
+    """Every pprof file of a folder of profiles, in turn."""
+    paths = [path for path in sorted(corpus.glob("*/*")) if read_file(path)[0] == "pprof"]
+    profiles = [inflate(path.read_bytes()) for path in paths]
+    for number in range(3000):
         yield pushed(profiles[number % len(profiles)], START + number, service, number % 10)
 
 
