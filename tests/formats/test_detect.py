@@ -63,7 +63,7 @@ def test_pprof_may_start_with_its_samples_and_otlp_with_its_dictionary():
         (b"a 1\nb 2\n\0\0\0\0", "x:3: expected text, found a zero byte"),
         ("a 1\nb 2".encode("utf-16")[:-1], "x:2: not valid UTF-16-LE"),
         (b'{"nodes": [\n1,,]}', "x:2: not JSON at column 3"),
-        (b'{"a": ' + b"[" * 5000, "x: the JSON is nested too deeply"),
+        (b'{"a": ' + b"[" * 10**6, "x: the JSON is nested too deeply"),
         (b'// saved 2024\n{"nodes": []}', "x:1: this comes before what looks like JSON"),
         (b'{"traceEvents": []}', "x: this JSON is not a speedscope, .cpuprofile or OTLP profile"),
         (b"PERFILE2h\0\0\0", "x: this is perf's binary data"),

@@ -120,7 +120,7 @@ def _as_bytes(value: Any, kind: str) -> bytes:
     try:
         if kind == "id" and len(text) in (16, 32):  # OTLP's own form; base64 has other lengths
             return bytes.fromhex(text)
-        return base64.b64decode(text + "==", altchars="-_")
+        return base64.b64decode(text.replace("-", "+").replace("_", "/") + "==")
     except ValueError:
         raise mismatch(value, f"a value of the type {kind}", "") from None
 
