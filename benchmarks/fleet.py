@@ -114,6 +114,7 @@ def merging(store: Store) -> None:
 
 
 def disk(store: Store, fleet: workloads.Fleet) -> None:
+    store.writer.tidy()  # as a server does each second: replaced blocks go
     with store.archive.view() as view:
         blocks = list(view.all_blocks())
     samples = sum(block.shape.samples for block in blocks)

@@ -88,14 +88,15 @@ class Folder:
         return database
 
     def write_block(self, block: str, files: Iterable[tuple[str, bytes | memoryview]]) -> None:
-        folder, paths = self.blocks / block, []
+        folder = self.blocks / block
         try:
             self._disk.make_folder(folder)
             for name, data in files:
-                paths.append(folder / f"{name}.parquet")
-                self._disk.write(paths[-1], data)
-            for path in (*paths, folder, self.blocks):
-                self._disk.sync(path)
+                # One at a time, since the log's fsync waits behind all that is unwritten.
+                self._disk.write(folder / f"{name}.parquet", data)
+                self._disk.sync(folder / f"{name}.parquet")
+            self._disk.sync(folder)
+            self._disk.sync(self.blocks)
         except OSError:
             with suppress(OSError):
                 self._disk.remove(folder)

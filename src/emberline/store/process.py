@@ -1,7 +1,9 @@
 """Settings of the whole process that a store with background work depends on."""
 
 import ctypes
+import mmap
 import sys
+from pathlib import Path
 
 _LIBC = ctypes.CDLL(None)
 _IS_GLIBC = hasattr(_LIBC, "gnu_get_libc_version")
@@ -16,7 +18,17 @@ def tune_for_serving() -> None:
         _LIBC.mallopt(_M_ARENA_MAX, 1)
 
 
-def return_free_memory() -> None:
-    """glibc keeps what was freed in the middle of its heap, which --memory could not count."""
-    if _IS_GLIBC:
+def return_free_memory(above: int) -> None:
+    """If more is resident: glibc keeps what was freed amid its heap, which --memory cannot count.
+
+    Every thread that allocates waits for this, for tens of milliseconds after large work.
+    """
+    if _IS_GLIBC and (not above or _resident_bytes() > above):
         _LIBC.malloc_trim(0)
+
+
+def _resident_bytes() -> int:
+    try:
+        return int(Path("/proc/self/statm").read_bytes().split()[1]) * mmap.PAGESIZE
+    except OSError:
+        return sys.maxsize

@@ -227,7 +227,7 @@ class Store:
     def _tidy(self) -> None:
         self._stopping.wait(1)
         self.writer.tidy()
-        return_free_memory()
+        return_free_memory(above=self.options.memory // 2 if self.budget.reserved else 0)
 
     def _expire_and_compact(self) -> None:
         """One merge for each service with new blocks; its commit brings the service round again."""
