@@ -44,6 +44,17 @@ def test_a_command_keeps_its_output_and_its_status(emberline):
     assert cpu == {"type": "cpu", "unit": "nanoseconds", "total": samples["total"] * 5_000_000}
 
 
+def test_a_program_starts_only_once_it_is_sampled_and_sees_nothing_of_that(
+    emberline, tmp_path, monkeypatch
+):
+    (tmp_path / "sitecustomize.py").write_text("print('its own')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    program = "import os, sys; print(os.environ['PYTHONPATH'], sys.path[1])" + PROGRAM
+    result = record("--rate", 500, "--", sys.executable, "-c", program, 0.3)
+    assert result.stdout.splitlines()[-3:] == ["its own", f"{tmp_path} {tmp_path}", "ready"]
+    assert "spin" in emberline.rows("top", "profile.pprof")
+
+
 def test_a_running_process_to_a_server(emberline, tmp_path):
     with serving(tmp_path / "data") as client, subprocess.Popen(python(60)) as process:
         flags = ("--duration", "1s", "--service", "shop", "--server", client.url)

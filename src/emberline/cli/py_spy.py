@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+from emberline.cli.hold import Hold
 from emberline.formats.detect import read_file
 from emberline.model.errors import InputError
 from emberline.model.profile import Profile, SampleType
@@ -32,7 +33,7 @@ def find_py_spy() -> str:
     return found
 
 
-def start(command: Sequence[str]) -> "subprocess.Popen[bytes]":
+def start(command: Sequence[str], hold: Hold | None) -> "subprocess.Popen[bytes]":
     """Run a command that py-spy may attach to.
 
     If py-spy started it, its exit status would be lost, and it would be killed when sampling ends.
@@ -41,7 +42,7 @@ def start(command: Sequence[str]) -> "subprocess.Popen[bytes]":
     # Where Linux lets only ancestors trace a process, this lets in our other children too.
     allow = None if prctl is None else lambda: prctl(_PR_SET_PTRACER, parent, 0, 0, 0)
     try:
-        return subprocess.Popen(command, preexec_fn=allow)
+        return subprocess.Popen(command, env=hold and hold.environment(), preexec_fn=allow)
     except OSError as error:
         raise InputError(f"{command[0]}: {error.strerror}") from None
 
@@ -60,20 +61,25 @@ class Sampler:
         if self._spy is not None:
             self._spy.send_signal(signal.SIGINT)
 
-    def sample(self, pid: int) -> Profile:
+    def sample(self, pid: int, hold: Hold | None = None) -> Profile:
         """Until the process ends, the time is up, or `stop` is called."""
         flags = ["--format", "speedscope", "--pid", str(pid), "--rate", str(self.rate)]
         flags += ["--duration", str(self.seconds)] if self.seconds else []
         flags += ["--idle"] * self.idle + ["--subprocesses"] * self.subprocesses
+        if hold:
+            hold.await_arrival()
         with tempfile.TemporaryDirectory() as folder:
             output, started = Path(folder, "profile.json"), time.time_ns()
             self._spy = subprocess.Popen(
                 [self.program, "record", "--output", output, *flags],
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env=os.environ | {"RUST_BACKTRACE": "0"},
             )
+            if hold and self._spy.stdout:
+                self._spy.stdout.readline()  # its first words: it has attached
+                hold.release()
             complaint = self._spy.communicate()[1].decode(errors="replace")
             duration = time.time_ns() - started
             if not output.exists() or not output.stat().st_size:

@@ -12,6 +12,7 @@ import click
 
 from emberline.api.output import format_of, write_profile
 from emberline.api.remote import Remote
+from emberline.cli.hold import Hold, can_hold
 from emberline.cli.push import label_option, series_labels
 from emberline.cli.py_spy import Sampler, find_py_spy, start
 from emberline.cli.server_address import ServerAddress, server_options
@@ -83,7 +84,10 @@ def record(
     if output is not None:
         _check_output(output)
 
-    child = start(command) if command else None
+    hold = Hold() if can_hold(command) and not subprocesses else None
+    if hold:
+        click.get_current_context().call_on_close(hold.release)
+    child = start(command, hold) if command else None
     _stop_on_signals(sampler, child)
     status = 0
     try:
@@ -91,7 +95,7 @@ def record(
             with Progress(f"sampling process {pid}; Ctrl-C stops"):
                 profile = sampler.sample(pid or 0)
         else:
-            profile = sampler.sample(child.pid)
+            profile = sampler.sample(child.pid, hold)
         if output is not None:
             write_profile(profile, output, format_of(output))
             note(f"{output}: {len(profile):,} samples")
