@@ -42,7 +42,7 @@ def start(command: Sequence[str], hold: Hold | None) -> "subprocess.Popen[bytes]
     # Where Linux lets only ancestors trace a process, this lets in our other children too.
     allow = None if prctl is None else lambda: prctl(_PR_SET_PTRACER, parent, 0, 0, 0)
     try:
-        return subprocess.Popen(command, env=hold and hold.environment(), preexec_fn=allow)
+        return subprocess.Popen(command, env=hold.environment() if hold else None, preexec_fn=allow)
     except OSError as error:
         raise InputError(f"{command[0]}: {error.strerror}") from None
 
