@@ -189,3 +189,12 @@ def test_a_recording_of_the_java_agent_is_stored_with_its_labels(client):
     assert client.stacks() == {";".join(stack): value for stack, value in stacks_of(sent).items()}
     tags = {tag for tags in sent.tag_sets for tag in tags}
     assert tags and tags <= {pair for labels in client.all_series() for pair in labels.items()}
+
+
+@pytest.mark.parametrize(
+    "ending", [b"", gzip.compress(b""), b"\0" * 8], ids=["plain", "member", "padding"]
+)
+def test_a_large_body_is_stored_whole_whatever_size_its_gzip_ends_with(client, ending):
+    body = gzip.compress(b"main;work 1\n" * 60_000, 0) + ending
+    assert client.ingest("shop", body).status_code == 200
+    assert client.stacks() == {"main;work": 600_000 * MS}
